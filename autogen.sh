@@ -1,0 +1,3 @@
+#!/bin/sh
+# Generates ./configure.
+cd "$(dirname "$0")" && exec autoreconf --force --install

@@ -1,0 +1,56 @@
+/* The rendezvous engine: moves large messages over any transport. See docs/protocols.md.
+ *
+ * The host matches messages and carries the RTS. The engine writes every later packet to the link
+ * itself, under a header from the host, and the host hands it the cookies that arrive. */
+#ifndef TRYST_LMT_H
+#define TRYST_LMT_H
+
+#include "tryst/buffer.h"
+#include "tryst/transport.h"
+
+#define TRYST_COOKIE_MAX TRYST_RECORD_MIN
+
+enum tryst_protocol_id { TRYST_AUTO, TRYST_GET, TRYST_PUT, TRYST_SPLIT, TRYST_COPY };
+enum tryst_packet { TRYST_PACKET_CTS, TRYST_PACKET_COOKIE, TRYST_PACKET_DONE };
+
+struct tryst_lmt;
+struct tryst_lmt_peer;
+struct tryst_transfer;
+
+struct tryst_lmt_host {
+    size_t header_size;
+    void (*write_header)(void *owner, enum tryst_packet packet, size_t cookie_size, void *header);
+    /* The transfer is gone, and its buffer is the user's again. Never called from inside
+     * tryst_lmt_send or tryst_lmt_receive. */
+    void (*finished)(void *owner, bool succeeded);
+};
+
+struct tryst_lmt *tryst_lmt_open(const struct tryst_lmt_host *host, enum tryst_protocol_id forced);
+/* After every peer has been removed and every transport stopped. */
+void tryst_lmt_close(struct tryst_lmt *lmt);
+
+struct tryst_lmt_peer *tryst_lmt_add_peer(struct tryst_lmt *lmt, struct tryst_link *link);
+/* Its transfers finish as failures. */
+void tryst_lmt_remove_peer(struct tryst_lmt_peer *peer);
+
+/* Starts a send, and writes the cookie of its RTS, at most TRYST_COOKIE_MAX bytes. */
+struct tryst_transfer *tryst_lmt_send(struct tryst_lmt_peer *peer, void *owner,
+                                      struct tryst_buffer *buffer, void *cookie, size_t *cookie_size);
+/* Starts to receive the first `size` bytes of the message with this RTS cookie.
+ * NULL if the cookie is malformed. */
+struct tryst_transfer *tryst_lmt_receive(struct tryst_lmt_peer *peer, void *owner,
+                                         struct tryst_buffer *buffer, size_t size,
+                                         const void *cookie, size_t cookie_size);
+/* Drops a send whose RTS the receiver has given up unmatched. The host is not called. */
+void tryst_lmt_cancel(struct tryst_transfer *transfer);
+
+/* Takes the cookie of a CTS or a COOKIE packet. False if it is malformed. */
+bool tryst_lmt_handle_cookie(struct tryst_transfer *transfer, const void *cookie, size_t size);
+void tryst_lmt_handle_done(struct tryst_transfer *transfer);
+
+/* Does a bounded amount of work; returns whether there was any that could be done. */
+bool tryst_lmt_progress(struct tryst_lmt *lmt);
+/* Whether a transfer with this peer has something left to do here. */
+bool tryst_lmt_peer_is_busy(const struct tryst_lmt_peer *peer);
+
+#endif

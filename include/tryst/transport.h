@@ -1,0 +1,129 @@
+/* What a transport offers: ordered records to a peer, and access to the peer's memory.
+ *
+ * To send, claim room for a record, fill in its data, publish it with its header, and flush after
+ * the last of a burst. Nothing here blocks, and the caller provides mutual exclusion. */
+#ifndef TRYST_TRANSPORT_H
+#define TRYST_TRANSPORT_H
+
+#include "tryst/support.h"
+
+#define TRYST_HEADER_MAX ((size_t) 120)
+/* Every link takes records with at least this much data. */
+#define TRYST_RECORD_MIN (2 * TRYST_KIB)
+
+enum tryst_status {
+    TRYST_DONE,    /* finished; no callback follows */
+    TRYST_STARTED, /* the callback follows, from a poll */
+    TRYST_AGAIN,   /* nothing happened; try after a poll */
+    TRYST_REFUSED  /* nothing happened, and trying again will not help */
+};
+
+/* Transports carry the kind without looking at it. */
+enum tryst_record_kind {
+    TRYST_RECORD_PACKET,  /* a header and the start of its payload */
+    TRYST_RECORD_MORE,    /* more of that payload */
+    TRYST_RECORD_FETCH,   /* an RTS for the rest of that payload */
+    TRYST_RECORD_CONTROL, /* a step of a rendezvous; may come between any two others */
+};
+
+struct tryst_record {
+    enum tryst_record_kind kind;
+    const void *header; /* neither this nor the data need be aligned */
+    size_t header_size;
+    const void *data;
+    size_t data_size;
+};
+
+/* One peer, as its transport and the layers above share it. */
+struct tryst_link {
+    const struct tryst_transport *transport;
+    void *owner;       /* for the listener */
+    void *endpoint;    /* for tryst_memory.start */
+    size_t record_max; /* the most data in one record */
+    /* A record has left, and needs nothing more of this process, once `departed` reaches the
+     * value that `published` had after it. */
+    uint64_t published, departed;
+    bool rma_refused; /* for good */
+};
+
+struct tryst_listener {
+    /* The record lives for the call only. False asks the transport to pause, if it can. */
+    bool (*record)(struct tryst_link *link, const struct tryst_record *record);
+    /* The link carries nothing more; tryst_error() says why. */
+    void (*broken)(struct tryst_link *link);
+};
+
+enum tryst_access { TRYST_READ = 1, TRYST_WRITE = 2 };
+
+/* Local memory that peers may reach. */
+struct tryst_region {
+    uint64_t address; /* of its first byte, as peers must name it */
+    const void *key;
+    size_t key_size;
+    /* The transport's own: */
+    void *handle;
+    uint64_t short_key;
+};
+
+/* One get or put. It must stay in place until it is done. */
+struct tryst_rma {
+    enum tryst_access access; /* what it does to the peer's memory */
+    /* A finished put is visible before any later record arrives. With this, it is visible. */
+    bool confirm;
+    void *local;
+    uint64_t remote;
+    size_t size;
+    const void *key;
+    size_t key_size;
+    void (*done)(struct tryst_rma *rma, bool succeeded);
+    void *scratch[12]; /* the transport's own */
+};
+
+enum tryst_rma_style {
+    TRYST_RMA_NONE,
+    TRYST_RMA_BY_CALLER, /* the caller's core copies, inside the call */
+    TRYST_RMA_BY_BOTH,   /* software on both sides copies, while they poll */
+    TRYST_RMA_OFFLOADED  /* a device copies */
+};
+
+struct tryst_memory {
+    enum tryst_rma_style style;
+    size_t rma_max;     /* the most that one operation may move */
+    size_t segment_min; /* blocks below this size are cheaper to pack than to move singly */
+    /* The region must stay in place until it is withdrawn. */
+    bool (*expose)(struct tryst_memory *memory, void *base, size_t size, unsigned access,
+                   struct tryst_region *region);
+    void (*withdraw)(struct tryst_memory *memory, struct tryst_region *region);
+    enum tryst_status (*start)(struct tryst_memory *memory, struct tryst_link *link,
+                               struct tryst_rma *rma);
+};
+
+struct tryst_transport {
+    struct tryst_memory *memory;
+    bool shared_memory; /* the peer reads records where they were written */
+    bool costly_flush;  /* a flush costs a system call, so bursts should share one */
+    /* Room for a record's data, or NULL until after a poll. A claim may be abandoned. */
+    void *(*claim)(struct tryst_link *link, size_t header_size, size_t data_size);
+    /* Adds the record last claimed, with the same sizes. */
+    void (*publish)(struct tryst_link *link, enum tryst_record_kind kind, const void *header,
+                    size_t header_size, size_t data_size);
+    /* Sends what was published. NULL where publishing does that. */
+    void (*flush)(struct tryst_link *link);
+};
+
+static inline void tryst_link_flush(struct tryst_link *link)
+{
+    if (link->transport->flush)
+        link->transport->flush(link);
+}
+
+/* How much of a payload of this size to put in each record. Through shared memory, several
+ * records let the reader start while the writer goes on. */
+static inline size_t tryst_link_piece_size(const struct tryst_link *link, size_t size)
+{
+    if (!link->transport->shared_memory)
+        return link->record_max;
+    return tryst_min(link->record_max, tryst_max(TRYST_RECORD_MIN, tryst_round_up(size / 4, TRYST_KIB)));
+}
+
+#endif

@@ -1,0 +1,85 @@
+/* Copy: after a CTS the sender packs straight into the link's records, and the receiver unpacks
+ * straight out of them and sends DONE. It needs no registration and no memory, so it always works.
+ * Two copies, but on two cores at once. */
+#include "transfer.h"
+
+/* Per turn, so that what the peer sends meanwhile is taken in as well. */
+#define TURN_BYTES (128 * TRYST_KIB)
+
+static bool copy_promising(const struct tryst_link *link, enum tryst_shape sender, enum tryst_shape receiver)
+{
+    (void) sender, (void) receiver;
+    return link->transport->memory->style != TRYST_RMA_OFFLOADED;
+}
+
+static void copy_begin(struct tryst_transfer *transfer)
+{
+    transfer->awaits_done = transfer->sending;
+    transfer->owes_done = !transfer->sending;
+    if (transfer->sending)
+        tryst_offer_discard(transfer);
+}
+
+static void fill(struct tryst_transfer *transfer, char *to, size_t size)
+{
+    struct tryst_buffer *buffer = transfer->buffer;
+    if (!(transfer->method.flags & TRYST_COOKIE_PAST_CACHE)) {
+        tryst_buffer_pack(buffer, transfer->copied, to, size);
+    } else if (!buffer->layout) {
+        tryst_copy_past_cache(to, buffer->base + transfer->copied, size);
+    } else {
+        /* Packing in the nearest cache costs little beside a trip to a distant core's. */
+        _Alignas(TRYST_LINE) char packed[16 * TRYST_KIB];
+        for (size_t done = 0; done < size; done += sizeof packed) {
+            size_t part = tryst_min(size - done, sizeof packed);
+            tryst_buffer_pack(buffer, transfer->copied + done, packed, part);
+            tryst_copy_past_cache(to + done, packed, part);
+        }
+    }
+}
+
+static enum tryst_turn send_data(struct tryst_transfer *transfer)
+{
+    struct tryst_link *link = transfer->peer->link;
+    size_t piece = tryst_min(tryst_link_piece_size(link, transfer->size),
+                             (link->record_max - sizeof(struct tryst_trailer)) & ~(TRYST_LINE - 1));
+    for (size_t start = transfer->copied; transfer->copied < transfer->size;) {
+        if (transfer->copied - start >= TURN_BYTES)
+            return TRYST_TURN_BUSY;
+        size_t size = tryst_min(piece, transfer->size - transfer->copied);
+        struct tryst_trailer trailer = {.kind = TRYST_COOKIE_DATA, .value = transfer->copied};
+        char *cookie = tryst_transfer_claim(transfer, size + sizeof trailer);
+        if (!cookie)
+            return TRYST_TURN_BLOCKED;
+        fill(transfer, cookie, size);
+        memcpy(cookie + size, &trailer, sizeof trailer);
+        tryst_transfer_publish(transfer, TRYST_PACKET_COOKIE, size + sizeof trailer);
+        transfer->copied += size;
+    }
+    return TRYST_TURN_FINISHED;
+}
+
+static enum tryst_turn copy_work(struct tryst_transfer *transfer)
+{
+    if (!transfer->sending)
+        return transfer->copied == transfer->size ? TRYST_TURN_FINISHED : TRYST_TURN_WAITING;
+    /* After a fallback, data tells the receiver that no put is still under way. */
+    return transfer->operations ? TRYST_TURN_WAITING : send_data(transfer);
+}
+
+bool tryst_copy_take_data(struct tryst_transfer *transfer, const struct tryst_cookie *cookie)
+{
+    if (transfer->sending || transfer->method.protocol != TRYST_COPY || transfer->owes_cts ||
+        cookie->trailer.value != transfer->copied || cookie->body_size == 0 ||
+        cookie->body_size > transfer->size - transfer->copied)
+        return false;
+    if (transfer->copied == 0)
+        tryst_offer_discard(transfer);
+    tryst_buffer_unpack(transfer->buffer, transfer->copied, cookie->body, cookie->body_size);
+    transfer->copied += cookie->body_size;
+    if (transfer->copied == transfer->size)
+        tryst_transfer_schedule(transfer, true);
+    return true;
+}
+
+const struct tryst_protocol tryst_copy = {copy_promising, copy_begin, copy_work, &tryst_counters.copy_bytes};

@@ -1,0 +1,194 @@
+/* The moving role: gets from the peer's windows or puts to them, in pieces of which several are in
+ * flight, and returns each window when it is done. */
+#include <stdlib.h>
+
+#include "transfer.h"
+
+enum { PIECES_IN_FLIGHT = 8 };
+
+struct tryst_peer_window {
+    STAILQ_ENTRY(tryst_peer_window) next;
+    struct tryst_window place;
+    char key[];
+};
+
+struct tryst_piece {
+    STAILQ_ENTRY(tryst_piece) next;
+    struct tryst_transfer *transfer;
+    void *stage; /* NULL if it moves the user's memory */
+    bool done;
+    struct tryst_rma rma;
+};
+
+static size_t end_of(const struct tryst_peer_window *window)
+{
+    return window->place.offset + window->place.size;
+}
+
+bool tryst_move_add_windows(struct tryst_transfer *transfer, struct tryst_cookie *cookie)
+{
+    struct tryst_move *move = &transfer->move;
+    while (cookie->body_size) {
+        struct tryst_window place;
+        const void *key;
+        if (!tryst_cookie_take_window(cookie, &place, &key))
+            return false;
+        if (move->offered ? place.offset != move->offered : place.offset > move->next)
+            return false; /* a gap */
+        struct tryst_peer_window *window = tryst_alloc(sizeof *window + place.key_size);
+        window->place = place;
+        memcpy(window->key, key, place.key_size);
+        STAILQ_INSERT_TAIL(&move->windows, window, next);
+        move->offered = end_of(window);
+    }
+    return true;
+}
+
+void tryst_move_assign(struct tryst_transfer *transfer, size_t begin, size_t end)
+{
+    transfer->move.next = transfer->move.done = begin;
+    transfer->move.end = end;
+}
+
+static void piece_ended(struct tryst_rma *rma, bool succeeded)
+{
+    struct tryst_piece *piece = TRYST_CONTAINER(rma, struct tryst_piece, rma);
+    piece->done = true;
+    tryst_transfer_operation_ended(piece->transfer, succeeded);
+}
+
+/* NULL if it needs a pipeline buffer and all are taken. */
+static struct tryst_piece *cut_piece(struct tryst_transfer *transfer)
+{
+    struct tryst_move *move = &transfer->move;
+    struct tryst_peer_window *window = STAILQ_FIRST(&move->windows);
+    while (end_of(window) <= move->next)
+        window = STAILQ_NEXT(window, next);
+
+    char *stage = NULL, *local;
+    size_t size = TRYST_STAGE_SIZE;
+    if (transfer->shape != TRYST_FINE)
+        size = tryst_buffer_locate(transfer->buffer, move->next, &local);
+    else if (!(local = stage = tryst_stage_take(&transfer->lmt->stages)))
+        return NULL;
+    size = tryst_min(size, transfer->peer->memory->rma_max);
+    size = tryst_min(size, tryst_min(move->end, end_of(window)) - move->next);
+    if (stage && transfer->sending)
+        tryst_buffer_pack(transfer->buffer, move->next, stage, size);
+
+    struct tryst_piece *piece = tryst_alloc(sizeof *piece);
+    *piece = (struct tryst_piece){
+        .transfer = transfer,
+        .stage = stage,
+        .rma = {.access = transfer->sending ? TRYST_WRITE : TRYST_READ,
+                .local = local,
+                .remote = window->place.address + (move->next - window->place.offset),
+                .size = size,
+                .key = window->key,
+                .key_size = window->place.key_size,
+                .done = piece_ended},
+    };
+    STAILQ_INSERT_TAIL(&move->pieces, piece, next);
+    move->count++;
+    move->next += size;
+    return piece;
+}
+
+static void free_first_piece(struct tryst_transfer *transfer)
+{
+    struct tryst_piece *piece = STAILQ_FIRST(&transfer->move.pieces);
+    STAILQ_REMOVE_HEAD(&transfer->move.pieces, next);
+    transfer->move.count--;
+    tryst_stage_return(&transfer->lmt->stages, piece->stage);
+    free(piece);
+}
+
+static void free_first_window(struct tryst_move *move)
+{
+    struct tryst_peer_window *window = STAILQ_FIRST(&move->windows);
+    STAILQ_REMOVE_HEAD(&move->windows, next);
+    free(window);
+}
+
+/* Pieces finish in any order, and are retired in the order of the message. */
+static void retire(struct tryst_transfer *transfer)
+{
+    struct tryst_move *move = &transfer->move;
+    struct tryst_piece *piece;
+    while ((piece = STAILQ_FIRST(&move->pieces)) && piece->done) {
+        size_t size = piece->rma.size;
+        if (piece->stage) {
+            tryst_counters.staged_bytes += size;
+            if (!transfer->sending)
+                tryst_buffer_unpack(transfer->buffer, move->done, piece->stage, size);
+        }
+        *(transfer->sending ? &tryst_counters.rma_write_bytes : &tryst_counters.rma_read_bytes) += size;
+        move->done += size;
+        free_first_piece(transfer);
+    }
+    /* DONE returns the last window. */
+    while (move->done < move->end && !STAILQ_EMPTY(&move->windows) &&
+           end_of(STAILQ_FIRST(&move->windows)) <= move->done) {
+        move->unreturned = end_of(STAILQ_FIRST(&move->windows));
+        free_first_window(move);
+    }
+}
+
+static bool may_cut(const struct tryst_transfer *transfer)
+{
+    const struct tryst_move *move = &transfer->move;
+    return move->next < tryst_min(move->end, move->offered) &&
+           move->count < (transfer->shape == TRYST_FINE ? TRYST_STAGES_PER_ROLE : PIECES_IN_FLIGHT);
+}
+
+static enum tryst_turn start_pieces(struct tryst_transfer *transfer)
+{
+    struct tryst_move *move = &transfer->move;
+    while (move->postponed || may_cut(transfer)) {
+        struct tryst_piece *piece = move->postponed ? move->postponed : cut_piece(transfer);
+        if (!piece && move->count)
+            break;
+        enum tryst_status status = piece ? tryst_transfer_start(transfer, &piece->rma) : TRYST_REFUSED;
+        move->postponed = status == TRYST_AGAIN ? piece : NULL;
+        switch (status) {
+        case TRYST_STARTED:
+            break;
+        case TRYST_DONE:
+            piece->done = true;
+            retire(transfer);
+            return TRYST_TURN_BUSY;
+        case TRYST_AGAIN:
+            return TRYST_TURN_BLOCKED;
+        case TRYST_REFUSED:
+            tryst_transfer_fall_back(transfer);
+            return TRYST_TURN_BUSY;
+        }
+    }
+    return TRYST_TURN_WAITING;
+}
+
+enum tryst_turn tryst_move_work(struct tryst_transfer *transfer)
+{
+    struct tryst_move *move = &transfer->move;
+    retire(transfer);
+    if (move->unreturned && move->done < move->end) {
+        if (!tryst_transfer_tell(transfer, TRYST_COOKIE_RETURN, move->unreturned))
+            return TRYST_TURN_BLOCKED;
+        move->unreturned = 0;
+        tryst_link_flush(transfer->peer->link);
+    }
+    enum tryst_turn turn = start_pieces(transfer);
+    return move->done == move->end ? TRYST_TURN_FINISHED : turn;
+}
+
+void tryst_move_discard(struct tryst_transfer *transfer)
+{
+    struct tryst_move *move = &transfer->move;
+    while (!STAILQ_EMPTY(&move->pieces))
+        free_first_piece(transfer);
+    while (!STAILQ_EMPTY(&move->windows))
+        free_first_window(move);
+    move->postponed = NULL;
+    move->offered = move->unreturned = 0;
+    tryst_move_assign(transfer, 0, 0);
+}

@@ -1,0 +1,213 @@
+/* One side of one rendezvous, as the parts of the engine share it.
+ *
+ * Get, put and split are made of two roles. The offering side (offer.c) opens windows on its
+ * memory. The moving side (move.c) reads or writes them and returns them, then sends DONE. A
+ * protocol says which side plays which role for which bytes.
+ *
+ * Nothing is ever queued for sending. A transfer notes what it owes the peer, and stays in its
+ * peer's line until the link has room. No packet may reach a finished transfer, so a side sends
+ * only what the other still waits for, or what precedes that. */
+#ifndef TRYST_TRANSFER_H
+#define TRYST_TRANSFER_H
+
+#include "cookie.h"
+#include "tryst/counters.h"
+
+/* What a turn of work came to, in rising order of urgency. */
+enum tryst_turn {
+    TRYST_TURN_FINISHED, /* this side has moved all that it will */
+    TRYST_TURN_WAITING,  /* for a packet or a completion */
+    TRYST_TURN_BLOCKED,  /* the transport had no room */
+    TRYST_TURN_BUSY      /* it stopped so that others get a turn */
+};
+
+struct tryst_protocol {
+    /* Whether it might be the fastest for a message between these shapes. */
+    bool (*promising)(const struct tryst_link *link, enum tryst_shape sender, enum tryst_shape receiver);
+    /* Gives this side its roles. */
+    void (*begin)(struct tryst_transfer *transfer);
+    enum tryst_turn (*work)(struct tryst_transfer *transfer);
+    unsigned long long *bytes_received;
+};
+
+extern const struct tryst_protocol tryst_get, tryst_put, tryst_split, tryst_copy;
+
+#define TRYST_STAGE_SIZE (256 * TRYST_KIB)
+#define TRYST_STAGES_PER_ROLE 4
+#define TRYST_STAGES 32
+
+/* The pipeline buffers of all transfers. */
+struct tryst_stages {
+    void *spare[TRYST_STAGES];
+    unsigned spares, taken;
+};
+
+struct tryst_offer {
+    STAILQ_HEAD(, tryst_own_window) windows;
+    struct tryst_own_window *unannounced; /* the first that the peer has not been told of */
+    unsigned count;
+    size_t next, end;
+};
+
+struct tryst_move {
+    STAILQ_HEAD(, tryst_peer_window) windows;
+
+    STAILQ_HEAD(, tryst_piece) pieces;
+    struct tryst_piece *postponed; /* the last piece, if the transport had no room for it */
+    unsigned count;
+    size_t offered;           /* where the windows end */
+    size_t next, done, end;   /* bytes up to these are started, finished, wanted */
+    size_t unreturned;        /* if not 0, the peer is owed a return up to this offset */
+};
+
+struct tryst_latch;
+
+/* A way to move a message: a protocol, and flags for its CTS. */
+struct tryst_method {
+    enum tryst_protocol_id protocol;
+    uint8_t flags;
+};
+
+/* What choice.c needs in order to learn from a transfer. */
+struct tryst_trial {
+    struct tryst_record_of_class *record; /* NULL if there was no choice */
+    unsigned method;
+    bool counts; /* the first after a change of method pays for the change */
+    uint64_t start;
+};
+
+struct tryst_transfer {
+    struct tryst_lmt *lmt;
+    struct tryst_lmt_peer *peer; /* NULL once it only waits for operations to drain */
+    void *owner;
+    struct tryst_buffer *buffer;
+    size_t size;
+    enum tryst_shape shape;
+    struct tryst_method method;
+    bool sending;
+    bool in_line;
+    bool answered; /* the peer can be addressed: a CTS has come, or this is the receiver */
+    bool troubled; /* a sender that waits for the CTS of a fallback */
+    bool owes_cts, owes_trouble, owes_done, awaits_done;
+    unsigned operations; /* that the transport has not finished */
+    size_t copied;
+    struct tryst_offer offer;
+    struct tryst_move move;
+    struct tryst_latch *latch;
+    struct tryst_trial trial;
+    LIST_ENTRY(tryst_transfer) siblings;
+    TAILQ_ENTRY(tryst_transfer) line;
+};
+
+struct tryst_lmt_peer {
+    struct tryst_lmt *lmt;
+    struct tryst_link *link;
+    struct tryst_memory *memory;
+    LIST_HEAD(, tryst_transfer) transfers;
+    TAILQ_HEAD(, tryst_transfer) line; /* those with work to do */
+    bool active;
+    TAILQ_ENTRY(tryst_lmt_peer) activity;
+    struct tryst_history *history;
+};
+
+struct tryst_lmt {
+    const struct tryst_lmt_host *host;
+    enum tryst_protocol_id forced;
+    TAILQ_HEAD(, tryst_lmt_peer) active; /* peers with a line */
+    unsigned active_count;
+    LIST_HEAD(, tryst_transfer) orphans;
+    struct tryst_stages stages;
+    bool worked;
+};
+
+/* engine.c */
+/* Finishes the transfer if nothing is owed or awaited; returns whether it did. */
+bool tryst_transfer_settle(struct tryst_transfer *transfer);
+
+/* handshake.c */
+bool tryst_handshake_send_cts(struct tryst_transfer *transfer);
+
+/* transfer.c */
+struct tryst_transfer *tryst_transfer_create(struct tryst_lmt_peer *peer, void *owner, struct tryst_buffer *buffer, bool sending);
+/* Releases all that it holds, as soon as its operations have drained. */
+void tryst_transfer_drop(struct tryst_transfer *transfer);
+void tryst_transfer_free(struct tryst_transfer *transfer);
+/* Puts it in its peer's line: at the front if it owes a packet that the peer waits for. */
+void tryst_transfer_schedule(struct tryst_transfer *transfer, bool urgent);
+void tryst_transfer_unschedule(struct tryst_transfer *transfer);
+/* Room for a cookie, or NULL. */
+void *tryst_transfer_claim(struct tryst_transfer *transfer, size_t cookie_size);
+void tryst_transfer_publish(struct tryst_transfer *transfer, enum tryst_packet packet, size_t cookie_size);
+/* Claims, fills and publishes. False if there is no room. */
+bool tryst_transfer_write(struct tryst_transfer *transfer, enum tryst_packet packet, const void *cookie, size_t size);
+/* The same, for a COOKIE without a body. */
+bool tryst_transfer_tell(struct tryst_transfer *transfer, enum tryst_cookie_kind kind, uint64_t value);
+bool tryst_transfer_expose(struct tryst_transfer *transfer, void *base, size_t size, unsigned access, struct tryst_region *region);
+void tryst_transfer_withdraw(struct tryst_transfer *transfer, struct tryst_region *region);
+enum tryst_status tryst_transfer_start(struct tryst_transfer *transfer, struct tryst_rma *rma);
+/* For the callback of an operation that was STARTED. The transfer may be gone afterwards. */
+void tryst_transfer_operation_ended(struct tryst_transfer *transfer, bool succeeded);
+/* Get or put has turned out impossible: the message starts over by copy. */
+void tryst_transfer_fall_back(struct tryst_transfer *transfer);
+
+/* stage.c */
+void *tryst_stage_take(struct tryst_stages *stages); /* NULL if all are taken */
+void tryst_stage_return(struct tryst_stages *stages, void *stage);
+void tryst_stages_free(struct tryst_stages *stages);
+
+/* offer.c */
+/* Opens what windows it may. False if it needs one and can open none. */
+bool tryst_offer_open(struct tryst_transfer *transfer);
+/* Adds unannounced windows to a cookie; returns the first one left, for `unannounced`. */
+struct tryst_own_window *tryst_offer_describe(const struct tryst_transfer *transfer, struct tryst_cookie_writer *writer);
+enum tryst_turn tryst_offer_work(struct tryst_transfer *transfer);
+/* The peer is done with the windows that end by this offset. */
+void tryst_offer_take_back(struct tryst_transfer *transfer, size_t offset);
+void tryst_offer_discard(struct tryst_transfer *transfer);
+
+/* move.c */
+bool tryst_move_add_windows(struct tryst_transfer *transfer, struct tryst_cookie *cookie);
+void tryst_move_assign(struct tryst_transfer *transfer, size_t begin, size_t end);
+enum tryst_turn tryst_move_work(struct tryst_transfer *transfer);
+/* Once no operation is in flight. */
+void tryst_move_discard(struct tryst_transfer *transfer);
+
+/* latch.c */
+enum tryst_verdict { TRYST_UNDECIDED, TRYST_OURS, TRYST_THEIRS };
+/* Gives the transfer a latch, unless that cannot be exposed. */
+void tryst_latch_open(struct tryst_transfer *transfer);
+void tryst_latch_describe(const struct tryst_transfer *transfer, struct tryst_cookie_writer *writer);
+/* Takes the peer's latch off a cookie; it is kept if this side has one too. */
+bool tryst_latch_learn(struct tryst_transfer *transfer, struct tryst_cookie *cookie);
+void tryst_latch_note_claim(struct tryst_transfer *transfer);
+/* Once the peer has sent DONE: whether it moved this side's share too. */
+bool tryst_latch_is_lost(const struct tryst_transfer *transfer);
+/* Who moves this side's share. */
+enum tryst_verdict tryst_latch_claim(struct tryst_transfer *transfer);
+/* Who moves the peer's share; while undecided, *turn says why. */
+enum tryst_verdict tryst_latch_take_over(struct tryst_transfer *transfer, enum tryst_turn *turn);
+/* Once no operation is in flight. */
+void tryst_latch_close(struct tryst_transfer *transfer);
+void tryst_latch_withdraw(struct tryst_transfer *transfer);
+
+/* copy.c */
+bool tryst_copy_take_data(struct tryst_transfer *transfer, const struct tryst_cookie *cookie);
+
+/* choice.c */
+const struct tryst_protocol *tryst_protocol(enum tryst_protocol_id id);
+/* Whether the receiver may pick this protocol, whatever its own shape. */
+bool tryst_choice_allows(const struct tryst_transfer *sender, enum tryst_protocol_id id);
+struct tryst_method tryst_choose(struct tryst_transfer *receiver, enum tryst_shape sender);
+void tryst_choice_learn(struct tryst_transfer *receiver);
+
+static inline bool tryst_shape_is_direct(enum tryst_shape shape)
+{
+    return shape <= TRYST_SEGMENTED;
+}
+
+static inline enum tryst_turn tryst_turn_of_both(enum tryst_turn a, enum tryst_turn b)
+{
+    return a > b ? a : b;
+}
+
+#endif

@@ -1,0 +1,33 @@
+#include "library.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdlib.h>
+
+/* UCX, and libraries that libfabric links, take over the application's signals as they load. */
+static void *open_keeping_signals(const char *path)
+{
+    static const int taken[] = {SIGHUP, SIGINT, SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGTERM};
+    struct sigaction actions[TRYST_COUNT_OF(taken)];
+    for (size_t i = 0; i < TRYST_COUNT_OF(taken); i++)
+        sigaction(taken[i], NULL, &actions[i]);
+    void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
+    if (!getenv("UCX_HANDLE_ERRORS")) /* unless the user asks for that */
+        for (size_t i = 0; i < TRYST_COUNT_OF(taken); i++)
+            sigaction(taken[i], &actions[i], NULL);
+    return library;
+}
+
+bool tryst_library_load(const char *path, const struct tryst_symbol *symbols, size_t count)
+{
+    void *library = open_keeping_signals(path);
+    if (!library)
+        return tryst_fail("%s. Install it, or add its folder to LD_LIBRARY_PATH", dlerror());
+    for (size_t i = 0; i < count; i++) {
+        void *function = dlsym(library, symbols[i].name);
+        if (!function)
+            return tryst_fail("%s lacks %s. Install a newer version", path, symbols[i].name);
+        memcpy(symbols[i].pointer, &function, sizeof function);
+    }
+    return true;
+}

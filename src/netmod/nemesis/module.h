@@ -1,0 +1,177 @@
+/* The layer between nemesis and the rest of Tryst. Only this folder includes MPICH's headers.
+ * MPICH's global mutex covers all of it. */
+#ifndef TRYST_MODULE_H
+#define TRYST_MODULE_H
+
+#include "mpich.h"
+
+#include "netmod/directory.h"
+#include "netmod/shm/shm.h"
+#include "netmod/stream.h"
+#include "tryst/counters.h"
+#include "tryst/lmt.h"
+
+enum tryst_library { TRYST_UCX, TRYST_OFI, TRYST_ANY_LIBRARY };
+
+/* A process that this one talks to: made on first use, or at once if it shares the node. */
+struct tryst_peer {
+    struct tryst_stream stream;
+    MPIDI_VC_t *vc; /* NULL once MPICH has destroyed it */
+    struct tryst_lmt_peer *lmt;
+    size_t fetch_min; /* payloads of this size travel by rendezvous even outside MPI's own */
+    bool foreign;     /* of another job */
+    bool connecting;  /* MPI_Comm_connect waits for it */
+    bool answered_close;
+    enum { TRYST_PEER_OPEN, TRYST_PEER_CLOSING, TRYST_PEER_FAILED } state;
+    int error;
+    LIST_ENTRY(tryst_peer) siblings, ending;
+};
+
+/* Lives in a request's netmod area. */
+struct tryst_request {
+    struct tryst_send send; /* a rendezvous uses the body alone */
+    struct tryst_peer *peer;
+    struct tryst_transfer *transfer;
+    MPIR_Request *served; /* in the carrier of an eager get: whose payload it carries */
+    bool is_carrier;
+};
+
+extern struct tryst_module {
+    bool running, finalizing;
+    int error; /* for the next progress call to return */
+    struct tryst_streams streams;
+    struct tryst_shm *shm;
+    struct tryst_network *network;
+    struct tryst_fabric *fabric;
+    unsigned eager_polls; /* the network is polled this many more times without pause */
+    struct tryst_lmt *lmt;
+    struct tryst_doorbell bell;
+    struct tryst_directory directory;
+    LIST_HEAD(, tryst_peer) peers, ending_peers;
+} tryst;
+
+static inline struct tryst_request *tryst_request_of(MPIR_Request *request)
+{
+    _Static_assert(sizeof(struct tryst_request) <= MPIDI_NEM_REQ_NETMOD_AREA_LEN, "it must fit");
+    return (void *) &request->ch.netmod_area;
+}
+
+static inline struct tryst_peer **tryst_peer_slot(MPIDI_VC_t *vc)
+{
+    return (void *) &vc->ch.netmod_area;
+}
+
+/* errors.c */
+/* An MPI error code that carries tryst_error(). */
+int tryst_mpi_error(int error_class);
+/* For errors in callbacks, which have nobody to return them to. */
+static inline void tryst_report(int mpi_errno)
+{
+    if (mpi_errno && !tryst.error)
+        tryst.error = mpi_errno;
+}
+
+/* settings.c */
+bool tryst_settings_protocol(enum tryst_protocol_id *protocol);
+/* Sets how large a message may be and still be sent eagerly. */
+void tryst_settings_apply_limits(MPIDI_VC_t *vc, bool local);
+size_t tryst_settings_fetch_min(bool local);
+
+/* pvars.c */
+void tryst_pvars_register(void);
+
+/* exchange.c */
+void tryst_exchange_begin(void);
+bool tryst_exchange_put(const char *topic, const void *bytes, size_t size);
+bool tryst_exchange_barrier(void);
+/* *size is the room at first, and then the size. */
+bool tryst_exchange_get(int rank, const char *topic, void *bytes, size_t *size);
+
+/* libraries.c */
+void tryst_libraries_allow(enum tryst_library allowed);
+/* For a job on several nodes: all ranks open the same library and publish their addresses.
+ * *none_works tells of a failure that all ranks saw alike. */
+bool tryst_libraries_agree(bool *none_works);
+/* Opens this library, or the best, unless one is open. */
+bool tryst_libraries_open(enum tryst_library wanted);
+enum tryst_library tryst_libraries_current(void);
+void tryst_libraries_close(void);
+
+/* peers.c */
+struct tryst_peer *tryst_peer_create(MPIDI_VC_t *vc, struct tryst_link *link);
+/* tryst_error() says why. */
+void tryst_peer_fail(struct tryst_peer *peer);
+void tryst_peer_link_broke(struct tryst_link *link);
+void tryst_peer_close(struct tryst_peer *peer);
+bool tryst_peers_end(void);
+void tryst_peers_free(void);
+int tryst_vc_init(MPIDI_VC_t *vc);
+int tryst_vc_destroy(MPIDI_VC_t *vc);
+int tryst_vc_terminate(MPIDI_VC_t *vc);
+
+/* contact.c */
+extern const struct tryst_network_host tryst_network_host;
+extern const struct tryst_directory_host tryst_directory_host;
+/* Makes the peer of a VC that has none. NULL with tryst_error(). */
+struct tryst_peer *tryst_contact(MPIDI_VC_t *vc);
+int tryst_connect_to_root(const char *port_name, MPIDI_VC_t *vc);
+int tryst_get_business_card(int rank, char **card, int *room);
+
+static inline struct tryst_peer *tryst_peer_of(MPIDI_VC_t *vc)
+{
+    struct tryst_peer *peer = *tryst_peer_slot(vc);
+    return peer ? peer : tryst_contact(vc);
+}
+
+/* send.c */
+void tryst_send_install(MPIDI_VC_t *vc);
+/* Sends in order, and copies what it cannot send now. */
+void tryst_send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header, size_t header_size,
+                     const void *data, size_t size);
+/* What ch3 expects once a request's payload has gone, or has failed to. */
+void tryst_send_finish(struct tryst_peer *peer, MPIR_Request *request, bool sent);
+
+/* receive.c */
+void tryst_receive_init(void);
+bool tryst_receive_record(struct tryst_link *link, const struct tryst_record *record);
+
+/* rendezvous.c */
+extern const struct tryst_lmt_host tryst_lmt_host;
+void tryst_rendezvous_install(MPIDI_VC_t *vc);
+/* Starts a transfer for the request's body, and sends its RTS. */
+void tryst_rendezvous_send(struct tryst_peer *peer, MPIR_Request *request, enum tryst_record_kind kind, MPID_nem_pkt_lmt_rts_t *rts);
+bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, size_t size, const void *cookie, size_t cookie_size);
+void tryst_rendezvous_cancel(MPIR_Request *request);
+
+/* eager_get.c */
+void tryst_eager_get_send(struct tryst_peer *peer, MPIR_Request *request);
+/* With no request to serve, the data is declined and the sender released. */
+bool tryst_eager_get_receive(struct tryst_peer *peer, MPIR_Request *served, const MPID_nem_pkt_lmt_rts_t *rts, const void *cookie);
+void tryst_eager_get_finish(MPIR_Request *carrier, bool succeeded);
+
+/* datatype.c */
+/* The bytes from `first` on of the request's data, or `size` of them if that is less. */
+struct tryst_buffer tryst_datatype_open(MPIR_Request *request, size_t first, size_t size);
+void tryst_datatype_close(struct tryst_buffer *buffer);
+
+/* progress.c */
+void tryst_progress_start(void);
+void tryst_progress_stop(void);
+/* Makes progress, without MPICH's own hooks, until the condition holds. */
+void tryst_progress_until(bool (*condition)(void));
+void tryst_progress_wake(void);
+
+/* Work was left for progress to do: a thread asleep in there must hear of it. */
+static inline void tryst_progress_is_due(void)
+{
+    if (MPID_nem_netmod_asleep)
+        tryst_progress_wake();
+}
+
+/* An answer may follow. */
+static inline void tryst_network_is_in_use(void)
+{
+    tryst.eager_polls = 256;
+}
+
+#endif

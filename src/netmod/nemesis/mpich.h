@@ -1,0 +1,19 @@
+/* MPICH's internal headers, and all that differs among the supported releases. */
+#ifndef TRYST_MPICH_H
+#define TRYST_MPICH_H
+
+/* Our warnings do not apply to MPICH's headers. */
+#pragma GCC system_header
+
+#include "mpid_nem_impl.h"
+
+#include "dataloop.h"
+#include "mpit.h"
+
+#if MPICH_NUMVERSION < 40300000
+#define TRYST_RUN_PROGRESS_HOOKS(made_progress) MPIR_Progress_hook_exec_all(made_progress)
+#else
+#define TRYST_RUN_PROGRESS_HOOKS(made_progress) MPIR_Progress_hook_exec_all(-1, made_progress)
+#endif
+
+#endif

@@ -1,0 +1,129 @@
+/* Hands records to MPICH's packet handlers.
+ *
+ * It calls them itself, one whole record at a time. So headers travel at their true size, a cookie
+ * is never split, and a rendezvous can go on in the middle of another packet's payload. */
+#include "module.h"
+
+union packet {
+    MPIDI_CH3_Pkt_t ch3;
+    MPIDI_CH3_nem_pkt_t nemesis;
+};
+
+static MPIDI_CH3_PktHandler_Fcn *handlers[MPIDI_CH3_PKT_END_ALL + 1];
+
+void tryst_receive_init(void)
+{
+    tryst_report(MPIDI_CH3_PktHandler_Init(handlers, TRYST_COUNT_OF(handlers)));
+    tryst_report(MPID_nem_lmt_pkthandler_init(handlers, TRYST_COUNT_OF(handlers)));
+}
+
+static void take_payload(MPIDI_VC_t *vc, const char *data, size_t size)
+{
+    /* With nobody waiting for it, it belongs to a message on a revoked communicator. */
+    if (size && vc->ch.recv_active)
+        tryst_report(MPID_nem_handle_pkt(vc, (char *) data, (intptr_t) size));
+}
+
+static inline void take_packet(MPIDI_VC_t *vc, union packet *packet, const struct tryst_record *record)
+{
+    MPIR_Request *unfinished = NULL;
+    intptr_t used = (intptr_t) record->data_size;
+    tryst_report(handlers[packet->ch3.type](vc, &packet->ch3, (void *) record->data, &used, &unfinished));
+    if (!unfinished)
+        return;
+    unfinished->dev.iov_offset = 0;
+    vc->ch.recv_active = unfinished;
+    take_payload(vc, (const char *) record->data + used, record->data_size - (size_t) used);
+}
+
+/* On a revoked communicator the handler drops the RTS, which shows in that it leaves the length
+ * alone. Its sender must still be released. */
+static bool take_rts(struct tryst_peer *peer, union packet *packet, const struct tryst_record *record)
+{
+    MPIR_Request *unfinished;
+    intptr_t used = INTPTR_MAX;
+    int mpi_errno = handlers[MPIDI_NEM_PKT_LMT_RTS](peer->vc, &packet->ch3, (void *) record->data, &used, &unfinished);
+    tryst_report(mpi_errno);
+    return mpi_errno || used != INTPTR_MAX || tryst_eager_get_receive(peer, NULL, &packet->nemesis.lmt_rts, record->data);
+}
+
+/* ch3 closes only VCs that it knows to be in use, so a first message can come too late. */
+static void answer_late_close(struct tryst_peer *peer)
+{
+    MPIDI_CH3_Pkt_close_t reply = {.type = MPIDI_CH3_PKT_CLOSE, .ack = TRUE};
+    if (!peer->answered_close)
+        tryst_send_copy(peer, TRYST_RECORD_PACKET, &reply, sizeof reply, NULL, 0);
+    else if (peer->foreign)
+        tryst_peer_close(peer);
+    peer->answered_close = true;
+}
+
+static bool take_other_packet(struct tryst_peer *peer, union packet *packet, const struct tryst_record *record)
+{
+    MPIDI_VC_t *vc = peer->vc;
+    MPIR_Request *request;
+    intptr_t size = (intptr_t) record->data_size;
+    switch (packet->ch3.type) {
+    case MPIDI_NEM_PKT_LMT_RTS:
+        if (packet->nemesis.lmt_rts.cookie_len != size)
+            return false;
+        return record->kind == TRYST_RECORD_FETCH ? tryst_eager_get_receive(peer, vc->ch.recv_active, &packet->nemesis.lmt_rts, record->data)
+                                                  : take_rts(peer, packet, record);
+    case MPIDI_NEM_PKT_LMT_CTS:
+        if (packet->nemesis.lmt_cts.cookie_len != size)
+            return false;
+        break;
+    case MPIDI_NEM_PKT_LMT_COOKIE:
+        if (packet->nemesis.lmt_cookie.cookie_len != size)
+            return false;
+        break;
+    case MPIDI_CH3_PKT_CANCEL_SEND_RESP:
+        MPIR_Request_get_ptr(packet->ch3.cancel_send_resp.sender_req_id, request);
+        if (packet->ch3.cancel_send_resp.ack && MPIDI_Request_get_msg_type(request) == MPIDI_REQUEST_RNDV_MSG)
+            tryst_rendezvous_cancel(request);
+        break;
+    case MPIDI_CH3_PKT_CLOSE:
+        if (vc->state == MPIDI_VC_STATE_INACTIVE_CLOSED) {
+            answer_late_close(peer);
+            return true;
+        }
+        break;
+    default:
+        if ((unsigned) packet->ch3.type >= MPIDI_CH3_PKT_END_ALL || !handlers[packet->ch3.type])
+            return false;
+    }
+    peer->connecting = false;
+    take_packet(vc, packet, record);
+    if (record->kind != TRYST_RECORD_CONTROL)
+        MPIDI_CH3_Progress_signal_completion(); /* some handlers change state without saying so */
+    return true;
+}
+
+bool tryst_receive_record(struct tryst_link *link, const struct tryst_record *record)
+{
+    struct tryst_peer *peer = link->owner;
+    if (!peer || peer->state == TRYST_PEER_FAILED)
+        return true;
+    MPIDI_VC_t *vc = peer->vc;
+    if (vc->state == MPIDI_VC_STATE_INACTIVE)
+        MPIDI_CHANGE_VC_STATE(vc, ACTIVE);
+    if (record->kind == TRYST_RECORD_MORE) {
+        take_payload(vc, record->data, record->data_size);
+        return true;
+    }
+
+    union packet packet;
+    bool sound = record->header_size >= sizeof packet.ch3.type && record->header_size <= sizeof packet;
+    if (sound) {
+        tryst_copy_small(&packet, record->header, record->header_size);
+        if (packet.ch3.type == MPIDI_CH3_PKT_EAGER_SEND || packet.ch3.type == MPIDI_CH3_PKT_EAGERSHORT_SEND)
+            take_packet(vc, &packet, record);
+        else
+            sound = take_other_packet(peer, &packet, record);
+    }
+    if (!sound) {
+        tryst_fail("it sent a malformed packet");
+        tryst_peer_link_broke(link);
+    }
+    return true;
+}

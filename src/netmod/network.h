@@ -1,0 +1,44 @@
+/* The transport between nodes, over any fabric: packs records into numbered frames, puts those back
+ * in order, holds senders to their credits, and opens and closes links. */
+#ifndef TRYST_NETWORK_H
+#define TRYST_NETWORK_H
+
+#include "tryst/fabric.h"
+#include "wire.h"
+
+#define TRYST_IDENTITY_MAX ((size_t) 512)
+
+struct tryst_address {
+    size_t size;
+    char bytes[sizeof(struct tryst_wire_address) + TRYST_ADDRESS_MAX];
+};
+
+struct tryst_network;
+
+struct tryst_network_host {
+    struct tryst_listener listener;
+    /* A process with this identity makes contact. Returns the link to it, new or old, or NULL to be
+     * asked again after the next poll. */
+    struct tryst_link *(*greeted)(void *context, const void *identity, size_t size);
+};
+
+struct tryst_network *tryst_network_open(struct tryst_fabric *fabric, const struct tryst_network_host *host, void *context, unsigned long long *packets);
+/* Closes the fabric and frees every link. */
+void tryst_network_close(struct tryst_network *network);
+void tryst_network_address(const struct tryst_network *network, struct tryst_address *address);
+
+/* Returns whether anything happened. */
+bool tryst_network_poll(struct tryst_network *network);
+/* Whether it waits for something that may not wake a sleeper. */
+bool tryst_network_is_restless(const struct tryst_network *network);
+
+/* The link has no room until it is connected, by the call below or by the peer's greeting. The peer
+ * will be shown this identity. */
+struct tryst_link *tryst_network_add_link(struct tryst_network *network, const void *identity, size_t size, bool foreign);
+bool tryst_network_connect(struct tryst_link *link, const struct tryst_address *address);
+/* Says goodbye, once; returns whether the peer has too, and nothing is under way any more. */
+bool tryst_network_part(struct tryst_link *link);
+/* The listener hears no more of it. Not from inside a poll. */
+void tryst_network_remove_link(struct tryst_link *link);
+
+#endif

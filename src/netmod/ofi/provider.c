@@ -1,0 +1,109 @@
+/* Loads libfabric and picks a provider. */
+#include <rdma/fi_errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "ofi.h"
+#include "tryst_config.h"
+
+struct tryst_ofi_api tryst_ofi_api;
+
+/* The best first. Others are used only if FI_PROVIDER leaves no choice. */
+static const struct known_provider {
+    const char *name;
+    enum tryst_fabric_grade grade;
+} known[] = {
+    {"cxi", TRYST_GRADE_NATIVE},  {"efa", TRYST_GRADE_NATIVE},
+    {"opx", TRYST_GRADE_NATIVE},  {"psm2", TRYST_GRADE_NATIVE},
+    {"verbs;ofi_rxm", TRYST_GRADE_GENERIC}, {"tcp", TRYST_GRADE_SOFTWARE},
+    {"net", TRYST_GRADE_SOFTWARE}, {"tcp;ofi_rxm", TRYST_GRADE_SOFTWARE},
+    {"psm3", TRYST_GRADE_GENERIC},
+};
+
+bool tryst_ofi_check(ssize_t result, const char *call)
+{
+    return !result || tryst_fail("%s: %s", call, tryst_ofi_api.fi_strerror((int) -result));
+}
+
+enum tryst_status tryst_ofi_started(struct tryst_ofi *ofi, ssize_t result, const char *call)
+{
+    if (result == -FI_EAGAIN)
+        return TRYST_AGAIN;
+    if (!tryst_ofi_check(result, call))
+        return TRYST_REFUSED;
+    ofi->transmit_room--;
+    return TRYST_STARTED;
+}
+
+/* Providers take these from the environment alone. The user's values stay. */
+static void suggest_settings(size_t ranks)
+{
+    char count[32];
+    snprintf(count, sizeof count, "%zu", tryst_max(ranks, 8));
+    setenv("FI_UNIVERSE_SIZE", count, 0); /* or rxm asks small devices for too large a queue */
+    /* With a staging buffer, a send can complete and yet wait here for our next call. */
+    setenv("FI_TCP_STAGING_SBUF_SIZE", "0", 0);
+    setenv("FI_NET_STAGING_SBUF_SIZE", "0", 0);
+}
+
+static size_t place_of(const struct fi_info *info)
+{
+    size_t place = 0;
+    while (place < TRYST_COUNT_OF(known) && strcmp(known[place].name, info->fabric_attr->prov_name) != 0)
+        place++;
+    return place;
+}
+
+static struct fi_info *hints_for(uint64_t capabilities, uint64_t order)
+{
+    struct fi_info *hints = tryst_ofi_api.fi_dupinfo(NULL);
+    if (!hints)
+        tryst_fatal("out of memory in libfabric. Raise the limit, or run fewer ranks a node.");
+    hints->caps = capabilities;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->tx_attr->msg_order = hints->rx_attr->msg_order = order;
+    hints->domain_attr->threading = FI_THREAD_DOMAIN;
+    hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+    hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    return hints;
+}
+
+/* Replaces *best if these demands find a better provider. */
+static void consider(uint64_t capabilities, uint64_t order, struct fi_info **best)
+{
+    uint32_t version = (uint32_t) tryst_min(tryst_ofi_api.fi_version(), FI_VERSION(1, 18));
+    struct fi_info *hints = hints_for(capabilities, order), *found = NULL;
+    tryst_ofi_api.fi_getinfo(version, NULL, NULL, 0, hints, &found);
+    for (struct fi_info *info = found; info; info = info->next) {
+        if (*best ? place_of(info) < place_of(*best) : place_of(info) < TRYST_COUNT_OF(known) || getenv("FI_PROVIDER")) {
+            tryst_ofi_api.fi_freeinfo(*best);
+            *best = tryst_ofi_api.fi_dupinfo(info);
+        }
+    }
+    tryst_ofi_api.fi_freeinfo(found);
+    tryst_ofi_api.fi_freeinfo(hints);
+}
+
+struct fi_info *tryst_ofi_choose(size_t ranks, enum tryst_fabric_grade *grade)
+{
+#define SYMBOL(name) {#name, &tryst_ofi_api.name},
+    const struct tryst_symbol symbols[] = {TRYST_OFI_FUNCTIONS(SYMBOL)};
+    suggest_settings(ranks);
+    if (!tryst_library_load(TRYST_OFI_LIBRARY, symbols, TRYST_COUNT_OF(symbols)))
+        return NULL;
+
+    struct fi_info *best = NULL;
+    consider(FI_MSG | FI_RMA, FI_ORDER_SAW, &best);
+    consider(FI_MSG | FI_RMA, 0, &best);
+    if (!best)
+        consider(FI_MSG, 0, &best);
+    if (!best) {
+        tryst_fail("no provider offers reliable messages here (FI_PROVIDER is %s). See `fi_info -t FI_EP_RDM`",
+                   getenv("FI_PROVIDER") ? getenv("FI_PROVIDER") : "not set");
+        return NULL;
+    }
+    size_t place = place_of(best);
+    *grade = place < TRYST_COUNT_OF(known) ? known[place].grade : TRYST_GRADE_SOFTWARE;
+    return best;
+}

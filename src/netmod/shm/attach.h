@@ -1,0 +1,26 @@
+/* Get and put between processes of one machine, by cross-memory attach. */
+#ifndef TRYST_ATTACH_H
+#define TRYST_ATTACH_H
+
+#include <sys/types.h>
+
+#include "tryst/transport.h"
+
+/* How to reach a process, and to check that its number means the same one here. */
+struct tryst_process {
+    pid_t pid;
+    uint64_t token, token_address;
+};
+
+/* What a link's endpoint points to. */
+struct tryst_attachment {
+    const struct tryst_process *process;
+    bool checked;
+};
+
+extern struct tryst_memory tryst_attach_memory;
+
+/* Lets the other processes of the job in. The token must stay in place. */
+struct tryst_process tryst_attach_introduce(const uint64_t *token);
+
+#endif

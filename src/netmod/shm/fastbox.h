@@ -1,0 +1,143 @@
+/* A fastbox: a lock-free ring of records from one process to another.
+ *
+ * Each record takes one slot, a cache line that holds its signal and, if they fit, its header and
+ * data. What does not fit lies in a second ring, the bulk. Slots hold nothing else, so old data can
+ * never pass for a signal. The reader reports its progress only every quarter of a ring, which
+ * leaves the slot as the one shared line that a small record writes.
+ *
+ *     writer: data = tryst_fastbox_claim(); fill it; tryst_fastbox_publish();
+ *     reader: if (tryst_fastbox_peek()) { use the record; tryst_fastbox_consume(); }
+ *
+ * Memory of all zeros is an empty fastbox. */
+#ifndef TRYST_FASTBOX_H
+#define TRYST_FASTBOX_H
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "tryst/transport.h"
+
+/* Processors fetch lines in pairs, and some have lines this long. */
+#define TRYST_APART (2 * TRYST_LINE)
+
+struct tryst_slot {
+    _Alignas(TRYST_LINE) _Atomic uint32_t stamp; /* the record's number, from 1 */
+    uint8_t kind, header_size;
+    uint16_t data_size;
+    char body[TRYST_LINE - 8];
+};
+
+struct tryst_fastbox {
+    _Alignas(TRYST_APART) _Atomic uint32_t slots_read;
+    _Atomic uint32_t bulk_read;
+    _Alignas(TRYST_APART) _Atomic bool watched; /* see shm.c */
+    _Alignas(TRYST_APART) struct tryst_slot slots[];
+};
+
+/* Both are powers of two. */
+struct tryst_fastbox_shape {
+    uint32_t slots, bulk;
+};
+
+/* One side's private view. Positions count on past the end of a ring. */
+struct tryst_fastbox_end {
+    struct tryst_fastbox *box;
+    char *bulk;
+    struct tryst_fastbox_shape shape;
+    uint32_t slot_position, bulk_position;
+    uint32_t slots_read, bulk_read; /* as last seen by the writer, or reported by the reader */
+};
+
+static inline size_t tryst_fastbox_size(struct tryst_fastbox_shape shape)
+{
+    return sizeof(struct tryst_fastbox) + shape.slots * sizeof(struct tryst_slot) + shape.bulk;
+}
+
+/* A drained ring looks at most a quarter full, and a record may skip as much as it takes. */
+static inline size_t tryst_fastbox_record_max(struct tryst_fastbox_shape shape)
+{
+    return tryst_min(shape.bulk / 4, 32 * TRYST_KIB) + TRYST_LINE;
+}
+
+static inline struct tryst_fastbox_end tryst_fastbox_attach(void *memory, struct tryst_fastbox_shape shape)
+{
+    struct tryst_fastbox *box = memory;
+    return (struct tryst_fastbox_end){.box = box, .bulk = (char *) &box->slots[shape.slots], .shape = shape};
+}
+
+struct tryst_fastbox_place {
+    struct tryst_slot *slot;
+    char *header, *data;
+    uint32_t bulk_end;
+};
+
+/* Where the next record lies. Both sides work it out from the sizes alone. */
+static inline struct tryst_fastbox_place tryst_fastbox_place(const struct tryst_fastbox_end *end, size_t header_size, size_t data_size)
+{
+    struct tryst_slot *slot = &end->box->slots[end->slot_position & (end->shape.slots - 1)];
+    if (header_size + data_size <= sizeof slot->body)
+        return (struct tryst_fastbox_place){slot, slot->body, slot->body + header_size, end->bulk_position};
+
+    bool header_fits = header_size <= sizeof slot->body;
+    uint32_t size = (uint32_t) tryst_round_up(data_size + (header_fits ? 0 : header_size), TRYST_LINE);
+    uint32_t start = end->bulk_position;
+    if ((start & (end->shape.bulk - 1)) + size > end->shape.bulk)
+        start = (uint32_t) tryst_round_up(start, end->shape.bulk);
+    char *data = end->bulk + (start & (end->shape.bulk - 1));
+    return (struct tryst_fastbox_place){slot, header_fits ? slot->body : data + data_size, data, start + size};
+}
+
+static inline bool tryst_fastbox_fits(const struct tryst_fastbox_end *writer, uint32_t bulk_end)
+{
+    return writer->slot_position - writer->slots_read < writer->shape.slots &&
+           bulk_end - writer->bulk_read <= writer->shape.bulk;
+}
+
+static inline void *tryst_fastbox_claim(struct tryst_fastbox_end *writer, size_t header_size, size_t data_size)
+{
+    struct tryst_fastbox_place place = tryst_fastbox_place(writer, header_size, data_size);
+    if (tryst_fastbox_fits(writer, place.bulk_end))
+        return place.data;
+    writer->slots_read = atomic_load_explicit(&writer->box->slots_read, memory_order_acquire);
+    writer->bulk_read = atomic_load_explicit(&writer->box->bulk_read, memory_order_acquire);
+    return tryst_fastbox_fits(writer, place.bulk_end) ? place.data : NULL;
+}
+
+static inline void tryst_fastbox_publish(struct tryst_fastbox_end *writer, enum tryst_record_kind kind,
+                                         const void *header, size_t header_size, size_t data_size)
+{
+    struct tryst_fastbox_place place = tryst_fastbox_place(writer, header_size, data_size);
+    tryst_copy_small(place.header, header, header_size);
+    place.slot->kind = (uint8_t) kind;
+    place.slot->header_size = (uint8_t) header_size;
+    place.slot->data_size = (uint16_t) data_size;
+    writer->bulk_position = place.bulk_end;
+    atomic_store_explicit(&place.slot->stamp, ++writer->slot_position, memory_order_release);
+}
+
+static inline bool tryst_fastbox_peek(const struct tryst_fastbox_end *reader, struct tryst_record *record)
+{
+    struct tryst_slot *slot = &reader->box->slots[reader->slot_position & (reader->shape.slots - 1)];
+    if (atomic_load_explicit(&slot->stamp, memory_order_acquire) != reader->slot_position + 1)
+        return false;
+    struct tryst_fastbox_place place = tryst_fastbox_place(reader, slot->header_size, slot->data_size);
+    *record = (struct tryst_record){slot->kind, place.header, slot->header_size, place.data, slot->data_size};
+    return true;
+}
+
+/* Returns whether it told the writer of new room. */
+static inline bool tryst_fastbox_consume(struct tryst_fastbox_end *reader, const struct tryst_record *record)
+{
+    reader->bulk_position = tryst_fastbox_place(reader, record->header_size, record->data_size).bulk_end;
+    reader->slot_position++;
+    if (reader->slot_position - reader->slots_read < reader->shape.slots / 4 &&
+        reader->bulk_position - reader->bulk_read < reader->shape.bulk / 4)
+        return false;
+    reader->slots_read = reader->slot_position;
+    reader->bulk_read = reader->bulk_position;
+    atomic_store_explicit(&reader->box->bulk_read, reader->bulk_read, memory_order_release);
+    atomic_store_explicit(&reader->box->slots_read, reader->slots_read, memory_order_release);
+    return true;
+}
+
+#endif

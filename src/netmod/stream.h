@@ -1,0 +1,86 @@
+/* The ordered stream of packets to one peer: cuts payloads into records, queues what finds no room,
+ * lets a burst share frames, and reports each send once it has left. */
+#ifndef TRYST_STREAM_H
+#define TRYST_STREAM_H
+
+#include "burst.h"
+#include "tryst/buffer.h"
+#include "tryst/transport.h"
+
+/* A packet: its header, and a payload made of a prefix and a body. All of it must stay in place
+ * until `done`, which is never called from inside tryst_stream_queue or tryst_stream_follow. */
+struct tryst_send {
+    STAILQ_ENTRY(tryst_send) next;
+    const void *header;
+    uint8_t header_size;
+    uint8_t kind; /* of its first record; after a FETCH the stream waits for tryst_stream_resume */
+    bool begun;
+    const char *prefix;
+    size_t prefix_size;
+    struct tryst_buffer body;
+    union {
+        size_t written;   /* of the payload */
+        uint64_t leaving; /* later: the link's count to wait for */
+    };
+    void (*done)(struct tryst_send *send, bool sent);
+};
+
+struct tryst_stream {
+    struct tryst_link *link;
+    struct tryst_streams *set;
+    STAILQ_HEAD(, tryst_send) queued, leaving;
+    bool paused, busy;
+    TAILQ_ENTRY(tryst_stream) business;
+    struct tryst_burst burst;
+};
+
+struct tryst_streams {
+    TAILQ_HEAD(, tryst_stream) busy;
+    unsigned busy_count;
+    struct tryst_habits habits;
+};
+
+void tryst_streams_init(struct tryst_streams *set);
+void tryst_stream_init(struct tryst_stream *stream, struct tryst_streams *set, struct tryst_link *link);
+
+/* Writes a packet that fits one record, if nothing is ahead of it and there is room. */
+static inline bool tryst_stream_write(struct tryst_stream *stream, enum tryst_record_kind kind, const void *header,
+                                      size_t header_size, const void *data, size_t size)
+{
+    struct tryst_link *link = stream->link;
+    if (stream->paused || !STAILQ_EMPTY(&stream->queued) ||
+        (size > TRYST_RECORD_MIN && size > tryst_link_piece_size(link, size)))
+        return false;
+    void *room = link->transport->claim(link, header_size, size);
+    if (!room)
+        return false;
+    tryst_copy_small(room, data, size);
+    link->transport->publish(link, kind, header, header_size, size);
+    tryst_link_flush(link);
+    return true;
+}
+
+static inline bool tryst_stream_has_left(const struct tryst_stream *stream)
+{
+    return stream->link->departed == stream->link->published;
+}
+
+/* Calls `done` when all that was written so far has left. */
+void tryst_stream_follow(struct tryst_stream *stream, struct tryst_send *send);
+
+/* Takes any packet. Unless it may wait for the next progress call, writes what it can now, and
+ * returns true if the packet has left already; `done` is then not called. */
+bool tryst_stream_queue(struct tryst_stream *stream, struct tryst_send *send, bool may_wait);
+
+void tryst_stream_resume(struct tryst_stream *stream);
+/* Fails every send. */
+void tryst_stream_abort(struct tryst_stream *stream);
+/* Returns whether anything happened. */
+bool tryst_streams_progress(struct tryst_streams *set);
+
+static inline bool tryst_stream_is_idle(const struct tryst_stream *stream)
+{
+    return STAILQ_EMPTY(&stream->queued) && STAILQ_EMPTY(&stream->leaving) && !stream->paused;
+}
+
+#endif

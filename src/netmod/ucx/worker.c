@@ -1,0 +1,146 @@
+/* Loads UCX, and runs its context and its one worker. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "tryst_config.h"
+#include "ucx.h"
+
+struct tryst_ucx_api tryst_ucx_api;
+
+/* The user's values stay. */
+static void suggest_settings(void)
+{
+    setenv("UCX_TLS", "^sm", 0); /* Tryst has its own shared memory */
+    /* TCP cuts frames and puts at the segment size. The two sizes must go together. */
+    if (!getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
+        setenv("UCX_TCP_TX_SEG_SIZE", "256k", 0);
+        setenv("UCX_TCP_RX_SEG_SIZE", "256k", 0);
+    }
+}
+
+/* UCP has no call that names its transports, other than the one that prints them. */
+static enum tryst_fabric_grade grade_of(ucp_context_h context)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        tryst_fatal("out of memory. Raise the limit, or run fewer ranks a node.");
+    tryst_ucx_api.ucp_context_print_info(context, stream);
+    fclose(stream);
+    enum tryst_fabric_grade grade = TRYST_GRADE_SOFTWARE;
+    if (strstr(text, "_mlx5/"))
+        grade = TRYST_GRADE_NATIVE;
+    else if (strstr(text, "rc_verbs/") || strstr(text, "srd/"))
+        grade = TRYST_GRADE_GENERIC;
+    free(text);
+    return grade;
+}
+
+static ucs_status_t frame_arrived(void *context, const void *header, size_t header_size, void *bytes, size_t size,
+                                  const ucp_am_recv_param_t *details)
+{
+    (void) header, (void) header_size;
+    struct tryst_ucx *ucx = context;
+    if (!ucx->stopped && !(details->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
+        ucx->fabric.listener->arrived(ucx->fabric.listener, bytes, size);
+    return UCS_OK;
+}
+
+static bool poll_worker(struct tryst_fabric *fabric)
+{
+    struct tryst_ucx *ucx = tryst_ucx_of(fabric);
+    if (ucx->has_dead_endpoints)
+        tryst_ucx_close_dead_endpoints(ucx);
+    return tryst_ucx_api.ucp_worker_progress(ucx->worker);
+}
+
+static bool arm(struct tryst_fabric *fabric)
+{
+    return tryst_ucx_api.ucp_worker_arm(tryst_ucx_of(fabric)->worker) == UCS_OK;
+}
+
+static void forget(struct tryst_fabric *fabric, struct tryst_frame *frame)
+{
+    (void) fabric, (void) frame;
+}
+
+static void stop(struct tryst_fabric *fabric)
+{
+    struct tryst_ucx *ucx = tryst_ucx_of(fabric);
+    ucx->stopped = true;
+    if (!ucx->worker)
+        return;
+    tryst_ucx_flush_foreign_endpoints(ucx);
+    tryst_ucx_abandon_rma(ucx);
+    if (ucx->address)
+        tryst_ucx_api.ucp_worker_release_address(ucx->worker, ucx->address);
+    tryst_ucx_api.ucp_worker_destroy(ucx->worker);
+    ucx->worker = NULL;
+}
+
+static void close_fabric(struct tryst_fabric *fabric)
+{
+    struct tryst_ucx *ucx = tryst_ucx_of(fabric);
+    stop(fabric);
+    for (struct tryst_ucx_endpoint *endpoint = LIST_FIRST(&ucx->endpoints), *next; endpoint; endpoint = next) {
+        next = LIST_NEXT(endpoint, siblings);
+        free(endpoint);
+    }
+    if (ucx->context)
+        tryst_ucx_api.ucp_cleanup(ucx->context);
+    free(ucx);
+}
+
+static bool open_worker(struct tryst_ucx *ucx, size_t ranks)
+{
+    const struct tryst_ucx_api *api = &tryst_ucx_api;
+    ucp_params_t context = {.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
+                            .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
+                            .estimated_num_eps = ranks};
+    /* One at a time, but not always the same thread. */
+    ucp_worker_params_t worker = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE, .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    ucp_am_handler_param_t handler = {
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG |
+                      UCP_AM_HANDLER_PARAM_FIELD_FLAGS,
+        .id = TRYST_UCX_FRAME_ID,
+        .flags = UCP_AM_FLAG_WHOLE_MSG,
+        .cb = frame_arrived,
+        .arg = ucx};
+    return tryst_ucx_check(api->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &context, NULL, &ucx->context), "ucp_init") &&
+           tryst_ucx_check(api->ucp_worker_create(ucx->context, &worker, &ucx->worker), "ucp_worker_create") &&
+           tryst_ucx_check(api->ucp_worker_set_am_recv_handler(ucx->worker, &handler), "ucp_worker_set_am_recv_handler") &&
+           tryst_ucx_check(api->ucp_worker_get_efd(ucx->worker, &ucx->fabric.wait_fd), "ucp_worker_get_efd") &&
+           tryst_ucx_check(api->ucp_worker_get_address(ucx->worker, &ucx->address, &ucx->fabric.address_size), "ucp_worker_get_address") &&
+           (ucx->fabric.address_size <= TRYST_ADDRESS_MAX || tryst_fail("the address of so many devices is too long"));
+}
+
+struct tryst_fabric *tryst_ucx_open(size_t ranks)
+{
+#define SYMBOL(name) {#name, &tryst_ucx_api.name},
+    const struct tryst_symbol symbols[] = {TRYST_UCX_FUNCTIONS(SYMBOL)};
+    suggest_settings();
+    if (!tryst_library_load(TRYST_UCX_LIBRARY, symbols, TRYST_COUNT_OF(symbols)))
+        return NULL;
+
+    struct tryst_ucx *ucx = tryst_alloc(sizeof *ucx);
+    *ucx = (struct tryst_ucx){.fabric = {.connect = tryst_ucx_connect,
+                                         .disconnect = tryst_ucx_disconnect,
+                                         .send = tryst_ucx_send,
+                                         .forget = forget,
+                                         .poll = poll_worker,
+                                         .arm = arm,
+                                         .stop = stop,
+                                         .close = close_fabric}};
+    if (!open_worker(ucx, ranks)) {
+        tryst_fail("%s. Compare UCX_TLS and UCX_NET_DEVICES with `ucx_info -d`", tryst_error());
+        close_fabric(&ucx->fabric);
+        return NULL;
+    }
+    ucx->fabric.address = ucx->address;
+    ucx->fabric.grade = grade_of(ucx->context);
+    /* A frame fits one of UCX's own buffers. */
+    ucx->fabric.frame_max = ucx->fabric.grade == TRYST_GRADE_SOFTWARE ? TRYST_SOCKET_FRAME : 8 * TRYST_KIB;
+    ucx->fabric.memory = tryst_ucx_memory(ucx->fabric.grade);
+    return &ucx->fabric;
+}

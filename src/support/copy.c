@@ -1,0 +1,40 @@
+#include <string.h>
+
+#include "tryst/support.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+__attribute__((target("avx512f"))) static void stream_avx512(char *to, const char *from, size_t size)
+{
+    for (size_t i = 0; i < size; i += sizeof(__m512i))
+        _mm512_stream_si512((void *) (to + i), _mm512_loadu_si512(from + i));
+}
+
+static void stream_sse2(char *to, const char *from, size_t size)
+{
+    for (size_t i = 0; i < size; i += sizeof(__m128i))
+        _mm_stream_si128((void *) (to + i), _mm_loadu_si128((const void *) (from + i)));
+}
+
+void tryst_copy_past_cache(void *to, const void *from, size_t size)
+{
+    size_t head = tryst_min(size, -(uintptr_t) to % TRYST_LINE);
+    size_t lines = (size - head) & ~(TRYST_LINE - 1);
+    char *target = (char *) to + head;
+    const char *source = (const char *) from + head;
+
+    memcpy(to, from, head);
+    if (__builtin_cpu_supports("avx512f"))
+        stream_avx512(target, source, lines);
+    else
+        stream_sse2(target, source, lines);
+    memcpy(target + lines, source + lines, size - head - lines);
+    _mm_sfence();
+}
+#else
+void tryst_copy_past_cache(void *to, const void *from, size_t size)
+{
+    memcpy(to, from, size);
+}
+#endif

@@ -1,0 +1,3 @@
+#include "tryst/counters.h"
+
+struct tryst_counters tryst_counters;

@@ -1,0 +1,140 @@
+/* Jobs that meet, and MPI that starts more than once. */
+#include <dirent.h>
+#include <malloc.h>
+#include <unistd.h>
+
+#include "harness.h"
+
+static void swap_with_all(MPI_Comm comm, int others)
+{
+    int own;
+    MPI_Comm_rank(comm, &own);
+    for (int step = 0; step < others; step++) {
+        int other = (step + others - own % others) % others;
+        struct data out = data_open(ODD_BLOCKS, 400000), in = data_open(CONTIGUOUS, 400000);
+        data_fill(&out, (uint64_t) own);
+        MPI_Sendrecv(out.base, 1, out.type, other, 0, in.base, 1, in.type, other, 0, comm, MPI_STATUS_IGNORE);
+        data_check(&in, (uint64_t) other, in.size);
+        data_close(&out);
+        data_close(&in);
+    }
+}
+
+static void talk_and_part(MPI_Comm *other_job, bool high)
+{
+    MPI_Comm merged;
+    int size;
+    MPI_Intercomm_merge(*other_job, high, &merged);
+    MPI_Comm_size(merged, &size);
+    swap_with_all(merged, size);
+    MPI_Comm_free(&merged);
+    MPI_Comm_disconnect(other_job);
+}
+
+void test_spawned(void)
+{
+    MPI_Comm parent;
+    MPI_Comm_get_parent(&parent);
+    CHECK(parent != MPI_COMM_NULL);
+    talk_and_part(&parent, true);
+}
+
+static void spawn(int children)
+{
+    MPI_Comm other_job;
+    MPI_Comm_spawn(program, (char *[]){"spawned", NULL}, children, MPI_INFO_NULL, 0, WORLD, &other_job, MPI_ERRCODES_IGNORE);
+    talk_and_part(&other_job, false);
+}
+
+void test_spawn(void)
+{
+    spawn(2);
+    spawn(1);
+}
+
+/* Once the library has seen the last child go. */
+static int open_descriptors(void)
+{
+    int count = 0, found;
+    for (int i = 0; i < 300; i++, usleep(1000))
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &found, MPI_STATUS_IGNORE);
+    DIR *listing = opendir("/proc/self/fd");
+    CHECK(listing);
+    while (readdir(listing))
+        count++;
+    closedir(listing);
+    return count;
+}
+
+void test_spawn_cycles(void)
+{
+    for (int i = 0; i < 10; i++)
+        spawn(1);
+    int descriptors = open_descriptors();
+    size_t memory = mallinfo2().uordblks;
+    for (int i = 0; i < 100; i++)
+        spawn(1);
+    int descriptors_now = open_descriptors();
+    CONTEXT("%d to %d descriptors, %zu to %zu bytes", descriptors, descriptors_now, memory, mallinfo2().uordblks);
+    CHECK(descriptors_now <= descriptors + 2 && mallinfo2().uordblks < memory + 64 * KIB);
+}
+
+static void expect_port_error(const char *port)
+{
+    MPI_Comm comm;
+    int class;
+    CONTEXT("%.200s", port);
+    MPI_Error_class(MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &comm), &class);
+    CHECK(class == MPI_ERR_PORT);
+}
+
+/* Each must fail at once, long before the time-out of MPI_Comm_connect. */
+void test_bad_port(void)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    if (rank == 0) {
+        MPI_Open_port(MPI_INFO_NULL, port);
+        MPI_Close_port(port);
+    }
+    MPI_Bcast(port, sizeof port, MPI_CHAR, 0, WORLD);
+    if (rank == 1) {
+        expect_port_error("tag#0$nonsense#1$");
+        expect_port_error(port);
+        char *key = strstr(port, "tryst#") + strlen("tryst#");
+        *key = *key == '0' ? '1' : '0';
+        expect_port_error(port);
+    }
+    MPI_Barrier(WORLD);
+}
+
+void test_sessions(void)
+{
+    for (int round = 0; round < 3; round++) {
+        MPI_Session session;
+        MPI_Group group;
+        MPI_Comm comm;
+        int size;
+        MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+        MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+        MPI_Comm_create_from_group(group, "tryst-test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+        MPI_Comm_size(comm, &size);
+        swap_with_all(comm, size);
+
+        /* A fine-grained eager message in several records takes one of ch3's pooled buffers. */
+        int own;
+        MPI_Comm_rank(comm, &own);
+        struct data data = data_open(TINY_BLOCKS, 60000);
+        if (own == 0)
+            data_fill(&data, 5);
+        if (own == 0)
+            MPI_Ssend(data.base, 1, data.type, 1, 1, comm);
+        if (own == 1)
+            MPI_Recv(data.base, 1, data.type, 0, 1, comm, MPI_STATUS_IGNORE);
+        data_check(&data, 5, own < 2 ? data.size : 0);
+        data_close(&data);
+        MPI_Comm_free(&comm);
+        MPI_Group_free(&group);
+        MPI_Session_finalize(&session);
+    }
+}
