@@ -4,7 +4,8 @@ MPICH_MAKE = $(MAKE) -C mpich/build TRYST_CPPFLAGS='$(LIBRARY_CPPFLAGS)' TRYST_C
 all-local: mpich/source/tryst.grafted
 	+$(MPICH_MAKE)
 
-mpich/source/tryst.grafted: $(srcdir)/maint/netmod.mk $(srcdir)/src/netmod/nemesis/settings.c
+mpich/source/tryst.grafted: $(srcdir)/maint/netmod.mk $(srcdir)/src/netmod/nemesis/settings.c \
+    $(wildcard $(srcdir)/maint/patches/*.patch)
 	$(srcdir)/maint/graft mpich/source tryst_config.h
 
 install-exec-local:
@@ -40,6 +41,10 @@ test/bin/burst: $(srcdir)/test/unit/burst.c $(srcdir)/src/netmod/burst.c $(unit_
 test/bin/fastbox: $(srcdir)/test/unit/fastbox.c $(unit_support)
 	$(UNIT_COMPILE) -fsanitize=thread -pthread
 
+test/bin/demanding.so: $(srcdir)/test/shim/demanding.c $(unit_support)
+	mkdir -p test/bin
+	$(CC) $(TEST_FLAGS) $(LIBRARY_CPPFLAGS) -shared -fPIC -fvisibility=hidden -o $@ $< $(srcdir)/test/check.c -ldl
+
 staged: all
 	+$(MPICH_MAKE) install DESTDIR='$(STAGE)' >mpich/stage.log 2>&1 || { tail mpich/stage.log; exit 1; }
 
@@ -48,11 +53,21 @@ test/bin/mpi-test: $(wildcard $(srcdir)/test/mpi/*.[ch] $(srcdir)/test/check.[ch
 	$(CC) $(TEST_FLAGS) -O3 -isystem '$(STAGE)$(includedir)' -o $@ $(filter %.c,$^) \
 	    -L'$(STAGE)$(libdir)' -Wl,-rpath,'$(STAGE)$(libdir)' -lmpi -pthread
 
-LIBRARIES = $(strip $(HAVE_UCX:yes=ucx) $(HAVE_OFI:yes=ofi))
+network_libraries = $(filter-out no,$(HAVE_UCX:yes=ucx) $(HAVE_OFI:yes=ofi))
 TEST_SETTINGS = BIN='$(abs_builddir)/test/bin' MPIEXEC='$(STAGE)$(bindir)/mpiexec' \
-    LIBRARIES='$(filter-out no,$(LIBRARIES))'
+    LIBRARIES='$(network_libraries)'
 
-check-local: $(addprefix test/bin/,engine burst fastbox mpi-test)
+check-local: $(addprefix test/bin/,engine burst fastbox mpi-test) \
+    $(if $(filter ofi,$(network_libraries)),test/bin/demanding.so)
 	$(TEST_SETTINGS) $(srcdir)/test/run
 
-.PHONY: staged
+check-verbs: test/bin/mpi-test
+	$(srcdir)/test/verbs/guest env $(TEST_SETTINGS) ONLY="$$ONLY" $(abs_top_srcdir)/test/verbs/run
+
+check-mpich: staged
+	$(TEST_SETTINGS) $(srcdir)/test/mpich-suite '$(STAGE)' '$(includedir)' '$(libdir)'
+
+lint: test/bin/mpi-test
+	LIBRARY_CPPFLAGS='$(LIBRARY_CPPFLAGS)' $(srcdir)/maint/lint '$(STAGE)$(includedir)'
+
+.PHONY: staged check-verbs check-mpich lint

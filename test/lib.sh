@@ -62,6 +62,7 @@ silent() {
 # mpi PATH RANKS [NAME=VALUE]... TEST...
 mpi() {
     local name="$*"
+    name=${name//"$BIN/"/}
     check "${name//MPIR_CVAR_/}" silent launch "$@"
 }
 

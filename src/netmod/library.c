@@ -20,11 +20,10 @@ static void *open_keeping_signals(const char *path)
 
 bool tryst_library_load(const char *path, const struct tryst_symbol *symbols, size_t count)
 {
-    void *library = open_keeping_signals(path);
-    if (!library)
+    if (!open_keeping_signals(path))
         return tryst_fail("%s. Install it, or add its folder to LD_LIBRARY_PATH", dlerror());
     for (size_t i = 0; i < count; i++) {
-        void *function = dlsym(library, symbols[i].name);
+        void *function = dlsym(RTLD_DEFAULT, symbols[i].name); /* as if linked: tools may interpose */
         if (!function)
             return tryst_fail("%s lacks %s. Install a newer version", path, symbols[i].name);
         memcpy(symbols[i].pointer, &function, sizeof function);

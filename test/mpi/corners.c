@@ -38,15 +38,17 @@ static void receive_truncated(enum layout layout, size_t room, int tag)
 
 void test_truncation(void)
 {
-    const size_t rooms[] = {0, 8, 300 * KIB, LARGE - 8};
+    const struct {
+        size_t size, room;
+    } cases[] = {{LARGE, 0}, {LARGE, 8}, {LARGE, 300 * KIB}, {LARGE, LARGE - 8}, {7000, 0}, {7000, 3000}, {60000, 40000}};
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
-    for (int tag = 0; tag < (int) COUNT_OF(rooms) * LAYOUTS * LAYOUTS; tag++) {
+    for (int tag = 0; tag < (int) COUNT_OF(cases) * LAYOUTS * LAYOUTS; tag++) {
         CONTEXT("truncation %d", tag);
-        int pair = tag % (LAYOUTS * LAYOUTS);
+        int pair = tag % (LAYOUTS * LAYOUTS), i = tag / (LAYOUTS * LAYOUTS);
         if (rank == 0)
-            send_pattern(pair % LAYOUTS, LARGE, tag);
+            send_pattern(pair % LAYOUTS, cases[i].size, tag);
         else if (rank == 1)
-            receive_truncated(pair / LAYOUTS, rooms[tag / (LAYOUTS * LAYOUTS)], tag);
+            receive_truncated(pair / LAYOUTS, cases[i].room, tag);
     }
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
 }
@@ -268,8 +270,7 @@ void test_revoked(void)
         flag_raise(1);
         receive_pattern(CONTIGUOUS, 100, 4);
     }
-    MPI_Barrier(WORLD);
-    MPI_Comm_free(&doomed);
+    MPI_Barrier(WORLD); /* MPICH cannot free a revoked communicator */
 }
 
 /* Needs an eager limit above these sizes. */

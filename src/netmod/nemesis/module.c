@@ -124,7 +124,7 @@ static int finalize(void)
     tryst.finalizing = true;
     tryst_progress_until(all_has_left);
     /* A barrier would wait for the dead. */
-    if (MPIR_Process.size > 1 && !MPIR_CVAR_ENABLE_FT && !MPIDI_Failed_vc_count)
+    if (MPIR_Process.size > 1 && !MPIR_CVAR_ENABLE_FT && !tryst.rank_has_died)
         serve_until_all_finalize();
 
     tryst.running = false;

@@ -37,7 +37,7 @@ struct tryst_request {
 };
 
 extern struct tryst_module {
-    bool running, finalizing;
+    bool running, finalizing, rank_has_died;
     int error; /* for the next progress call to return */
     struct tryst_streams streams;
     struct tryst_shm *shm;

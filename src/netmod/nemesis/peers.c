@@ -136,6 +136,7 @@ void tryst_peers_free(void)
 int tryst_vc_terminate(MPIDI_VC_t *vc)
 {
     struct tryst_peer *peer = *tryst_peer_slot(vc);
+    tryst.rank_has_died |= vc->state != MPIDI_VC_STATE_CLOSED;
     if (peer && vc->state != MPIDI_VC_STATE_CLOSED) {
         tryst_fail("it has exited");
         tryst_peer_fail(peer);

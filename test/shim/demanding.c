@@ -1,0 +1,233 @@
+/* Preloaded over libfabric, this makes its TCP provider as demanding as efa, cxi, psm3 and opx
+ * together, and ends the process at the first breach:
+ *
+ * - every operation has a context of its own, which belongs to the provider until it completes
+ * - every local buffer has a descriptor with the right access
+ * - a region works once it is bound to the endpoint and enabled, by virtual address and a 4-byte key
+ * - a send may overtake a write, so a write must ask for delivery
+ * - one RMA iov, a small largest message, a queue that must not overrun, and nothing to wait on
+ *
+ * With TRYST_TEST_NO_RMA set, it has no RMA either. */
+#include <dlfcn.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+#include <rdma/fi_rma.h>
+#include <string.h>
+
+#include "../check.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+#define NEXT(name) ((__typeof__(name) *) dlsym(RTLD_NEXT, #name))
+
+enum { SCRIBBLE = 0xC5, MESSAGE_MAX = 300000 };
+static const int mr_demands = FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+
+struct region {
+    struct fid_mr visible;
+    struct fid_mr *real;
+    const char *base;
+    size_t size;
+    uint64_t access;
+    bool bound, enabled;
+};
+
+static struct fi_ops_fabric real_fabric, own_fabric;
+static struct fi_ops_domain real_domain, own_domain;
+static struct fi_ops_mr real_mr, own_mr;
+static struct fi_ops_cq real_cq, own_cq;
+static struct fi_ops_msg real_msg, own_msg;
+static struct fi_ops_rma real_rma, own_rma;
+static size_t queue_room, regions_open;
+
+static int close_region(struct fid *fid)
+{
+    struct region *region = (struct region *) fid;
+    int result = fi_close(&region->real->fid);
+    region->enabled = false; /* kept, so that a late use is caught */
+    regions_open--;
+    return result;
+}
+
+static int bind_region(struct fid *fid, struct fid *target, uint64_t flags)
+{
+    CHECK(target->fclass == FI_CLASS_EP && !flags);
+    ((struct region *) fid)->bound = true;
+    return 0;
+}
+
+static int enable_region(struct fid *fid, int command, void *argument)
+{
+    struct region *region = (struct region *) fid;
+    CHECK(command == FI_ENABLE && !argument && region->bound);
+    region->enabled = true;
+    region->visible.key = fi_mr_key(region->real);
+    return 0;
+}
+
+static int register_region(struct fid *domain, const void *base, size_t size, uint64_t access, uint64_t offset,
+                           uint64_t wanted_key, uint64_t flags, struct fid_mr **result, void *context)
+{
+    static struct fi_ops operations = {.size = sizeof operations, .close = close_region, .bind = bind_region, .control = enable_region};
+    static uint32_t last_key;
+    struct region *region = calloc(1, sizeof *region);
+    CHECK(region && size && wanted_key <= UINT32_MAX);
+    *region = (struct region){.visible = {{FI_CLASS_MR, context, &operations}, region, FI_KEY_NOTAVAIL}, .base = base, .size = size, .access = access};
+    CHECK(!real_mr.reg(domain, base, size, access, offset, ++last_key, flags, &region->real, context));
+    regions_open++;
+    *result = &region->visible;
+    return 0;
+}
+
+static void check_local(const void *descriptor, const void *buffer, size_t size, uint64_t access)
+{
+    const struct region *region = descriptor;
+    CHECK(region && region->enabled && region->access & access && size <= MESSAGE_MAX);
+    CHECK((const char *) buffer >= region->base && (const char *) buffer + size <= region->base + region->size);
+}
+
+static bool is_scribbled(const unsigned char *context)
+{
+    return context[0] == SCRIBBLE && !memcmp(context, context + 1, sizeof(struct fi_context2) - 1);
+}
+
+static ssize_t take_context(void *context, ssize_t result)
+{
+    if (result)
+        return result;
+    CHECK(context && !is_scribbled(context) && queue_room-- > 0);
+    memset(context, SCRIBBLE, sizeof(struct fi_context2));
+    return 0;
+}
+
+static ssize_t read_completions(struct fid_cq *queue, void *entries, size_t count)
+{
+    ssize_t found = real_cq.read(queue, entries, count);
+    for (ssize_t i = 0; i < found; i++, queue_room++) {
+        void *context = ((struct fi_cq_msg_entry *) entries)[i].op_context;
+        CHECK(is_scribbled(context));
+        memset(context, 0, sizeof(struct fi_context2));
+    }
+    return found;
+}
+
+static ssize_t post_receive(struct fid_ep *endpoint, void *buffer, size_t size, void *descriptor, fi_addr_t peer, void *context)
+{
+    check_local(descriptor, buffer, size, FI_RECV);
+    return take_context(context, real_msg.recv(endpoint, buffer, size, NULL, peer, context));
+}
+
+static ssize_t post_send(struct fid_ep *endpoint, const void *buffer, size_t size, void *descriptor, fi_addr_t peer, void *context)
+{
+    check_local(descriptor, buffer, size, FI_SEND);
+    return take_context(context, real_msg.send(endpoint, buffer, size, NULL, peer, context));
+}
+
+static struct fi_msg_rma checked_rma(const struct fi_msg_rma *message, uint64_t access)
+{
+    struct fi_msg_rma plain = *message;
+    CHECK(!getenv("TRYST_TEST_NO_RMA") && message->iov_count == 1 && message->rma_iov_count == 1 && message->rma_iov->key <= UINT32_MAX);
+    check_local(message->desc[0], message->msg_iov->iov_base, message->msg_iov->iov_len, access);
+    plain.desc = NULL;
+    return plain;
+}
+
+static ssize_t post_read(struct fid_ep *endpoint, const struct fi_msg_rma *message, uint64_t flags)
+{
+    struct fi_msg_rma plain = checked_rma(message, FI_READ);
+    return take_context(message->context, real_rma.readmsg(endpoint, &plain, flags));
+}
+
+static ssize_t post_write(struct fid_ep *endpoint, const struct fi_msg_rma *message, uint64_t flags)
+{
+    struct fi_msg_rma plain = checked_rma(message, FI_WRITE);
+    CHECK(flags & FI_DELIVERY_COMPLETE);
+    return take_context(message->context, real_rma.writemsg(endpoint, &plain, flags));
+}
+
+/* What the real provider is shown. */
+static struct fi_info *undemanding(const struct fi_info *info)
+{
+    struct fi_info *copy = NEXT(fi_dupinfo)(info);
+    copy->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED;
+    return copy;
+}
+
+/* Calls that are not listed here are NULL, and so cannot slip by unchecked. */
+static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **endpoint, void *context)
+{
+    if (info->ep_attr->type != FI_EP_RDM) /* the provider's own */
+        return real_domain.endpoint(domain, info, endpoint, context);
+    CHECK(!real_domain.endpoint(domain, undemanding(info), endpoint, context));
+    real_msg = *(*endpoint)->msg;
+    real_rma = *(*endpoint)->rma;
+    own_msg = (struct fi_ops_msg){.size = sizeof own_msg, .recv = post_receive, .send = post_send};
+    own_rma = (struct fi_ops_rma){.size = sizeof own_rma, .readmsg = post_read, .writemsg = post_write};
+    (*endpoint)->msg = &own_msg;
+    (*endpoint)->rma = &own_rma;
+    return 0;
+}
+
+static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attributes, struct fid_cq **queue, void *context)
+{
+    if (attributes->wait_obj != FI_WAIT_NONE)
+        return -FI_ENOSYS;
+    queue_room = attributes->size;
+    CHECK(attributes->format == FI_CQ_FORMAT_MSG && !real_domain.cq_open(domain, attributes, queue, context));
+    own_cq = real_cq = *(*queue)->ops;
+    own_cq.read = read_completions;
+    (*queue)->ops = &own_cq;
+    return 0;
+}
+
+static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain, void *context)
+{
+    CHECK(!real_fabric.domain(fabric, undemanding(info), domain, context));
+    own_domain = real_domain = *(*domain)->ops;
+    own_domain.endpoint = open_endpoint;
+    own_domain.cq_open = open_queue;
+    real_mr = *(*domain)->mr;
+    own_mr = (struct fi_ops_mr){.size = sizeof own_mr, .reg = register_region};
+    (*domain)->ops = &own_domain;
+    (*domain)->mr = &own_mr;
+    return 0;
+}
+
+/* libfabric calls its own entry points too, to stack one provider on another. */
+static bool inside;
+
+EXPORTED int fi_fabric(struct fi_fabric_attr *attributes, struct fid_fabric **fabric, void *context)
+{
+    CHECK(!NEXT(fi_fabric)(attributes, fabric, context));
+    own_fabric = real_fabric = *(*fabric)->ops;
+    own_fabric.domain = open_domain;
+    (*fabric)->ops = &own_fabric;
+    return 0;
+}
+
+EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags, const struct fi_info *hints, struct fi_info **found)
+{
+    if (inside || real_fabric.domain)
+        return NEXT(fi_getinfo)(version, node, service, flags, hints, found);
+    *found = NULL;
+    if (!(hints->mode & FI_CONTEXT2) || (hints->domain_attr->mr_mode & mr_demands) != mr_demands ||
+        hints->tx_attr->msg_order & FI_ORDER_SAW || (hints->caps & FI_RMA && getenv("TRYST_TEST_NO_RMA")))
+        return -FI_ENODATA;
+    inside = true;
+    int result = NEXT(fi_getinfo)(version, node, service, flags, hints, found);
+    inside = false;
+    for (struct fi_info *info = *found; info; info = info->next) {
+        info->mode |= FI_CONTEXT2;
+        info->domain_attr->mr_mode = mr_demands;
+        info->domain_attr->mr_key_size = sizeof(uint32_t);
+        info->tx_attr->msg_order &= ~FI_ORDER_SAW;
+        info->tx_attr->size = 8;
+        info->ep_attr->max_msg_size = MESSAGE_MAX;
+    }
+    return result;
+}
+
+__attribute__((destructor)) static void check_regions_closed(void)
+{
+    CHECK(regions_open == 0);
+}
