@@ -22,6 +22,7 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [stop at a warning in
 
 dnl TRYST_LIBRARY(OPTION, MACRO, HEADER, SONAME, VERSION TEST, OLDEST VERSION, DEBIAN PACKAGE)
 dnl Tryst loads the library when it needs it, so only the header and the path matter here.
+dnl If DIR has no headers, the system's serve: both libraries keep their binary interface.
 AC_DEFUN([TRYST_LIBRARY], [
     AC_ARG_WITH([$1],
         [AS_HELP_STRING([--with-$1@<:@=DIR@:>@], [use $1, installed in DIR (default: if found)])],
@@ -34,8 +35,7 @@ AC_DEFUN([TRYST_LIBRARY], [
         for file in "$$1_dir/lib/$4" "$$1_dir/lib64/$4" "$$1_dir"/lib/*-linux-*/$4; do
             AS_IF([test -e "$file"], [$1_path=$file; break])
         done
-        AS_IF([test -z "$$1_path" || test ! -e "$$1_dir/include/$3"],
-            [AC_MSG_ERROR([--with-$1: $with_$1 must hold include/$3 and lib/$4.])])])
+        AS_IF([test -z "$$1_path"], [AC_MSG_ERROR([--with-$1: $with_$1 holds no lib/$4.])])])
     AS_IF([test "$with_$1" != no], [
         AC_MSG_CHECKING([for $1 $6 or later])
         saved_cppflags=$CPPFLAGS
@@ -51,7 +51,7 @@ AC_DEFUN([TRYST_LIBRARY], [
     ], [
         $1_summary=no
         AS_CASE([$with_$1], [no|check], [],
-            [AC_MSG_ERROR([$1 $6 or later was not found. Install it (Debian: $7), or pass --with-$1=DIR.])])])
+            [AC_MSG_ERROR([The headers of $1 $6 or later were not found. Install them (Debian: $7), or pass --with-$1=DIR.])])])
 ])
 TRYST_LIBRARY([ucx], [UCX], [ucp/api/ucp.h], [libucp.so.0],
     [UCP_API_VERSION >= UCP_VERSION(1, 13)], [1.13], [libucx-dev])

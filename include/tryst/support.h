@@ -54,6 +54,15 @@ static inline void tryst_copy_small(void *to, const void *from, size_t size)
     }
 }
 
+static inline void tryst_prefetch_for_writing(const void *line)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*(const char *) line)); /* the builtin only reads, unless -mprfchw */
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
 /* Nanoseconds. */
 static inline uint64_t tryst_now(void)
 {

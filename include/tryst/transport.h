@@ -118,12 +118,13 @@ static inline void tryst_link_flush(struct tryst_link *link)
 }
 
 /* How much of a payload of this size to put in each record. Through shared memory, several
- * records let the reader start while the writer goes on. */
+ * records let the reader start while the writer goes on; but below a few kilobytes, memcpy fetches
+ * each line from the reader's cache before it overwrites it. */
 static inline size_t tryst_link_piece_size(const struct tryst_link *link, size_t size)
 {
     if (!link->transport->shared_memory)
         return link->record_max;
-    return tryst_min(link->record_max, tryst_max(TRYST_RECORD_MIN, tryst_round_up(size / 4, TRYST_KIB)));
+    return tryst_min(link->record_max, tryst_max(8 * TRYST_KIB, tryst_round_up(size / 8, TRYST_KIB)));
 }
 
 #endif

@@ -10,6 +10,8 @@
 #include "dataloop.h"
 #include "mpit.h"
 
+extern MPIR_Request *const *const MPIDI_CH3U_Recvq_first_posted; /* posted-receives.patch */
+
 #if MPICH_NUMVERSION < 40300000
 #define TRYST_RUN_PROGRESS_HOOKS(made_progress) MPIR_Progress_hook_exec_all(made_progress)
 #else

@@ -113,6 +113,7 @@ bool tryst_receive_record(struct tryst_link *link, const struct tryst_record *re
     }
 
     union packet packet;
+    bool awaited = *MPIDI_CH3U_Recvq_first_posted;
     bool sound = record->header_size >= sizeof packet.ch3.type && record->header_size <= sizeof packet;
     if (sound) {
         tryst_copy_small(&packet, record->header, record->header_size);
@@ -125,5 +126,5 @@ bool tryst_receive_record(struct tryst_link *link, const struct tryst_record *re
         tryst_fail("it sent a malformed packet");
         tryst_peer_link_broke(link);
     }
-    return true;
+    return !awaited || *MPIDI_CH3U_Recvq_first_posted;
 }

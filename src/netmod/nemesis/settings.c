@@ -29,7 +29,7 @@ cvars:
 
 enum {
     STOCK_EAGER_MAX = 131072, /* the default of MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE */
-    SHM_EAGER_MAX = 64 * 1024,
+    SHM_EAGER_LEAST = 64 * 1024, /* as in stock nemesis */
     SOCKET_EAGER_MAX = 256 * 1024,
     DEVICE_FETCH_MIN = 64 * 1024,
     HEADER_ALLOWANCE = 128 /* ch3 counts its header as part of a message */
@@ -54,10 +54,16 @@ static bool uses_sockets(void)
     return !tryst.fabric || tryst.fabric->grade == TRYST_GRADE_SOFTWARE;
 }
 
+/* A message that fits a fastbox several times over gains nothing from a handshake. */
+static int shm_eager_max(void)
+{
+    return (int) tryst_max(SHM_EAGER_LEAST, tryst_shm_capacity(tryst.shm) / 4);
+}
+
 static int eager_max(bool local)
 {
     if (local)
-        return MPIR_CVAR_NEMESIS_SHM_EAGER_MAX_SZ == -1 ? SHM_EAGER_MAX + HEADER_ALLOWANCE : MPIR_CVAR_NEMESIS_SHM_EAGER_MAX_SZ;
+        return MPIR_CVAR_NEMESIS_SHM_EAGER_MAX_SZ == -1 ? shm_eager_max() + HEADER_ALLOWANCE : MPIR_CVAR_NEMESIS_SHM_EAGER_MAX_SZ;
     if (MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE != STOCK_EAGER_MAX || getenv("MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE"))
         return MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE;
     return (uses_sockets() ? SOCKET_EAGER_MAX : (int) tryst.fabric->frame_max) + HEADER_ALLOWANCE;
@@ -72,5 +78,5 @@ void tryst_settings_apply_limits(MPIDI_VC_t *vc, bool local)
 
 size_t tryst_settings_fetch_min(bool local)
 {
-    return (local ? SHM_EAGER_MAX : uses_sockets() ? SOCKET_EAGER_MAX : DEVICE_FETCH_MIN) + HEADER_ALLOWANCE;
+    return (local ? shm_eager_max() : uses_sockets() ? SOCKET_EAGER_MAX : DEVICE_FETCH_MIN) + HEADER_ALLOWANCE;
 }

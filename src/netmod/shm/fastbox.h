@@ -65,6 +65,11 @@ static inline struct tryst_fastbox_end tryst_fastbox_attach(void *memory, struct
     return (struct tryst_fastbox_end){.box = box, .bulk = (char *) &box->slots[shape.slots], .shape = shape};
 }
 
+static inline struct tryst_slot *tryst_fastbox_slot(const struct tryst_fastbox_end *end, uint32_t ahead)
+{
+    return &end->box->slots[(end->slot_position + ahead) & (end->shape.slots - 1)];
+}
+
 struct tryst_fastbox_place {
     struct tryst_slot *slot;
     char *header, *data;
@@ -74,7 +79,7 @@ struct tryst_fastbox_place {
 /* Where the next record lies. Both sides work it out from the sizes alone. */
 static inline struct tryst_fastbox_place tryst_fastbox_place(const struct tryst_fastbox_end *end, size_t header_size, size_t data_size)
 {
-    struct tryst_slot *slot = &end->box->slots[end->slot_position & (end->shape.slots - 1)];
+    struct tryst_slot *slot = tryst_fastbox_slot(end, 0);
     if (header_size + data_size <= sizeof slot->body)
         return (struct tryst_fastbox_place){slot, slot->body, slot->body + header_size, end->bulk_position};
 
@@ -113,14 +118,19 @@ static inline void tryst_fastbox_publish(struct tryst_fastbox_end *writer, enum 
     place.slot->data_size = (uint16_t) data_size;
     writer->bulk_position = place.bulk_end;
     atomic_store_explicit(&place.slot->stamp, ++writer->slot_position, memory_order_release);
+    /* Stores commit in order, so in a burst each slot would wait its turn to be fetched. */
+    tryst_prefetch_for_writing(tryst_fastbox_slot(writer, 3));
 }
 
 static inline bool tryst_fastbox_peek(const struct tryst_fastbox_end *reader, struct tryst_record *record)
 {
-    struct tryst_slot *slot = &reader->box->slots[reader->slot_position & (reader->shape.slots - 1)];
+    struct tryst_slot *slot = tryst_fastbox_slot(reader, 0);
     if (atomic_load_explicit(&slot->stamp, memory_order_acquire) != reader->slot_position + 1)
         return false;
     struct tryst_fastbox_place place = tryst_fastbox_place(reader, slot->header_size, slot->data_size);
+    /* The data travels while the header is matched. */
+    for (size_t i = 0; place.bulk_end != reader->bulk_position && i < tryst_min(slot->data_size, TRYST_KIB); i += TRYST_LINE)
+        __builtin_prefetch(place.data + i);
     *record = (struct tryst_record){slot->kind, place.header, slot->header_size, place.data, slot->data_size};
     return true;
 }

@@ -159,6 +159,11 @@ struct tryst_link *tryst_shm_link(struct tryst_shm *shm, unsigned rank)
     return &shm->neighbours[rank].link;
 }
 
+size_t tryst_shm_capacity(const struct tryst_shm *shm)
+{
+    return shape_for(shm->ranks).bulk;
+}
+
 static void set_watched(struct neighbour *neighbour, bool watched)
 {
     neighbour->watched = watched;

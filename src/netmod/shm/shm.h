@@ -14,6 +14,8 @@ struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank,
                                  const struct tryst_listener *listener, const struct tryst_doorbell *bell);
 void tryst_shm_close(struct tryst_shm *shm);
 struct tryst_link *tryst_shm_link(struct tryst_shm *shm, unsigned rank);
+/* The bytes that one fastbox holds. */
+size_t tryst_shm_capacity(const struct tryst_shm *shm);
 
 /* Returns whether anything happened. */
 bool tryst_shm_poll(struct tryst_shm *shm);

@@ -7,11 +7,9 @@
 
 struct tryst_ucx_api tryst_ucx_api;
 
-/* The user's values stay. */
-static void suggest_settings(void)
+/* TCP cuts frames and puts at its segment size. The two sizes go together, and the user's stay. */
+static void suggest_segment_size(void)
 {
-    setenv("UCX_TLS", "^sm", 0); /* Tryst has its own shared memory */
-    /* TCP cuts frames and puts at the segment size. The two sizes must go together. */
     if (!getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
         setenv("UCX_TCP_TX_SEG_SIZE", "256k", 0);
         setenv("UCX_TCP_RX_SEG_SIZE", "256k", 0);
@@ -19,22 +17,27 @@ static void suggest_settings(void)
 }
 
 /* UCP has no call that names its transports, other than the one that prints them. */
-static enum tryst_fabric_grade grade_of(ucp_context_h context)
+static bool survey_transports(struct tryst_ucx *ucx)
 {
     char *text = NULL;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
-        tryst_fatal("out of memory. Raise the limit, or run fewer ranks a node.");
-    tryst_ucx_api.ucp_context_print_info(context, stream);
+        return tryst_fail("out of memory");
+    tryst_ucx_api.ucp_context_print_info(ucx->context, stream);
     fclose(stream);
-    enum tryst_fabric_grade grade = TRYST_GRADE_SOFTWARE;
+    ucx->fabric.grade = TRYST_GRADE_SOFTWARE;
     if (strstr(text, "_mlx5/"))
-        grade = TRYST_GRADE_NATIVE;
+        ucx->fabric.grade = TRYST_GRADE_NATIVE;
     else if (strstr(text, "rc_verbs/") || strstr(text, "srd/"))
-        grade = TRYST_GRADE_GENERIC;
+        ucx->fabric.grade = TRYST_GRADE_GENERIC;
+    if (strstr(text, " tcp/")) /* UCX warns of settings that it does not use */
+        suggest_segment_size();
+    /* UCX 1.13 reads a packet's IP version from bits that Soft-RoCE does not set, and drops them all. */
+    if (strstr(text, "ud_verbs/rxe"))
+        setenv("UCX_UD_ETH_DGID_CHECK", "n", 0);
     free(text);
-    return grade;
+    return true;
 }
 
 static ucs_status_t frame_arrived(void *context, const void *header, size_t header_size, void *bytes, size_t size,
@@ -107,7 +110,7 @@ static bool open_worker(struct tryst_ucx *ucx, size_t ranks)
         .flags = UCP_AM_FLAG_WHOLE_MSG,
         .cb = frame_arrived,
         .arg = ucx};
-    return tryst_ucx_check(api->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &context, NULL, &ucx->context), "ucp_init") &&
+    return tryst_ucx_check(api->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &context, NULL, &ucx->context), "ucp_init") && survey_transports(ucx) &&
            tryst_ucx_check(api->ucp_worker_create(ucx->context, &worker, &ucx->worker), "ucp_worker_create") &&
            tryst_ucx_check(api->ucp_worker_set_am_recv_handler(ucx->worker, &handler), "ucp_worker_set_am_recv_handler") &&
            tryst_ucx_check(api->ucp_worker_get_efd(ucx->worker, &ucx->fabric.wait_fd), "ucp_worker_get_efd") &&
@@ -119,7 +122,7 @@ struct tryst_fabric *tryst_ucx_open(size_t ranks)
 {
 #define SYMBOL(name) {#name, &tryst_ucx_api.name},
     const struct tryst_symbol symbols[] = {TRYST_UCX_FUNCTIONS(SYMBOL)};
-    suggest_settings();
+    setenv("UCX_TLS", "^sm", 0); /* Tryst has its own shared memory */
     if (!tryst_library_load(TRYST_UCX_LIBRARY, symbols, TRYST_COUNT_OF(symbols)))
         return NULL;
 
@@ -138,7 +141,6 @@ struct tryst_fabric *tryst_ucx_open(size_t ranks)
         return NULL;
     }
     ucx->fabric.address = ucx->address;
-    ucx->fabric.grade = grade_of(ucx->context);
     /* A frame fits one of UCX's own buffers. */
     ucx->fabric.frame_max = ucx->fabric.grade == TRYST_GRADE_SOFTWARE ? TRYST_SOCKET_FRAME : 8 * TRYST_KIB;
     ucx->fabric.memory = tryst_ucx_memory(ucx->fabric.grade);
