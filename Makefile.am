@@ -51,7 +51,7 @@ staged: all
 test/bin/mpi-test: $(wildcard $(srcdir)/test/mpi/*.[ch] $(srcdir)/test/check.[ch]) | staged
 	mkdir -p test/bin
 	$(CC) $(TEST_FLAGS) -O3 -isystem '$(STAGE)$(includedir)' -o $@ $(filter %.c,$^) \
-	    -L'$(STAGE)$(libdir)' -Wl,-rpath,'$(STAGE)$(libdir)' -lmpi -pthread
+	    -L'$(STAGE)$(libdir)' -Wl,-rpath,'$(STAGE)$(libdir)' -lmpi -pthread -ldl
 
 network_libraries = $(filter-out no,$(HAVE_UCX:yes=ucx) $(HAVE_OFI:yes=ofi))
 TEST_SETTINGS = BIN='$(abs_builddir)/test/bin' MPIEXEC='$(STAGE)$(bindir)/mpiexec' \
@@ -67,7 +67,10 @@ check-verbs: test/bin/mpi-test
 check-mpich: staged
 	$(TEST_SETTINGS) $(srcdir)/test/mpich-suite '$(STAGE)' '$(includedir)' '$(libdir)'
 
+check-clients: staged
+	$(TEST_SETTINGS) $(srcdir)/test/clients '$(STAGE)$(includedir)' '$(STAGE)$(libdir)'
+
 lint: test/bin/mpi-test
 	LIBRARY_CPPFLAGS='$(LIBRARY_CPPFLAGS)' $(srcdir)/maint/lint '$(STAGE)$(includedir)'
 
-.PHONY: staged check-verbs check-mpich lint
+.PHONY: staged check-verbs check-mpich check-clients lint

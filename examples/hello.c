@@ -15,7 +15,8 @@ static MPI_T_pvar_handle watch_packets(MPI_T_pvar_session session, const char *p
     int index, count;
     MPI_T_pvar_handle handle;
     snprintf(name, sizeof name, "tryst_%s_packets", path);
-    if (MPI_T_pvar_get_index(name, MPI_T_PVAR_CLASS_COUNTER, &index) || MPI_T_pvar_handle_alloc(session, index, NULL, &handle, &count)) {
+    if (MPI_T_pvar_get_index(name, MPI_T_PVAR_CLASS_COUNTER, &index) ||
+        MPI_T_pvar_handle_alloc(session, index, NULL, &handle, &count)) {
         fprintf(stderr, "This MPI is not running Tryst.\n");
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
         exit(EXIT_FAILURE);
@@ -29,7 +30,8 @@ static void pass_round(int count, int rank, int ranks)
     int before = (rank + ranks - 1) % ranks;
     for (int i = 0; i < count; i++)
         values[i] = rank + i;
-    MPI_Sendrecv_replace(values, count, MPI_INT, (rank + 1) % ranks, 0, before, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv_replace(values, count, MPI_INT, (rank + 1) % ranks, 0, before, 0, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
     for (int i = 0; i < count; i++)
         if (values[i] != before + i)
             MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);

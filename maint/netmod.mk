@@ -26,6 +26,7 @@ libtryst_la_SOURCES = \
     %D%/src/netmod/directory.c \
     %D%/src/netmod/doorbell.c \
     %D%/src/netmod/inbound.c \
+    %D%/src/netmod/interfaces.c \
     %D%/src/netmod/library.c \
     %D%/src/netmod/nemesis/contact.c \
     %D%/src/netmod/nemesis/datatype.c \
@@ -41,6 +42,7 @@ libtryst_la_SOURCES = \
     %D%/src/netmod/nemesis/rendezvous.c \
     %D%/src/netmod/nemesis/send.c \
     %D%/src/netmod/nemesis/settings.c \
+    %D%/src/netmod/nemesis/windows.c \
     %D%/src/netmod/network.c \
     %D%/src/netmod/outbound.c \
     %D%/src/netmod/patience.c \
@@ -54,6 +56,7 @@ libtryst_la_SOURCES = \
 
 if TRYST_UCX
 libtryst_la_SOURCES += \
+    %D%/src/netmod/ucx/context.c \
     %D%/src/netmod/ucx/endpoint.c \
     %D%/src/netmod/ucx/rma.c \
     %D%/src/netmod/ucx/worker.c

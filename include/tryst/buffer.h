@@ -32,7 +32,8 @@ static inline struct tryst_buffer tryst_buffer_contiguous(const void *base, size
     return (struct tryst_buffer){.base = (char *) base, .size = size};
 }
 
-static inline void tryst_buffer_pack(struct tryst_buffer *buffer, size_t offset, void *to, size_t size)
+static inline void tryst_buffer_pack(struct tryst_buffer *buffer, size_t offset, void *to,
+                                     size_t size)
 {
     if (buffer->layout)
         buffer->layout->pack(buffer, offset, to, size);

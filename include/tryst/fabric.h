@@ -3,6 +3,8 @@
 #ifndef TRYST_FABRIC_H
 #define TRYST_FABRIC_H
 
+#include <net/if.h>
+
 #include "tryst/transport.h"
 
 #define TRYST_ADDRESS_MAX (3 * TRYST_KIB)
@@ -49,7 +51,8 @@ struct tryst_fabric {
      * may exit long before this process. */
     void *(*connect)(struct tryst_fabric *fabric, const void *address, size_t size, bool foreign);
     void (*disconnect)(struct tryst_fabric *fabric, void *endpoint);
-    enum tryst_status (*send)(struct tryst_fabric *fabric, void *endpoint, struct tryst_frame *frame);
+    enum tryst_status (*send)(struct tryst_fabric *fabric, void *endpoint,
+                              struct tryst_frame *frame);
     /* Comes before a frame's memory is freed. */
     void (*forget)(struct tryst_fabric *fabric, struct tryst_frame *frame);
     /* Returns whether anything happened. */
@@ -61,8 +64,25 @@ struct tryst_fabric {
     void (*close)(struct tryst_fabric *fabric);
 };
 
+#define TRYST_INTERFACES_MAX 32
+
+/* What a fabric should know of the job that it serves. */
+struct tryst_job {
+    size_t ranks;
+    size_t avoided_count;
+    char avoided[TRYST_INTERFACES_MAX][IF_NAMESIZE]; /* interfaces that lead to no other host */
+};
+
+static inline bool tryst_job_avoids(const struct tryst_job *job, const char *interface)
+{
+    for (size_t i = 0; i < job->avoided_count; i++)
+        if (!strcmp(job->avoided[i], interface))
+            return true;
+    return false;
+}
+
 /* Each returns NULL, with tryst_error(), if its library is missing or finds no network. */
-struct tryst_fabric *tryst_ucx_open(size_t ranks);
-struct tryst_fabric *tryst_ofi_open(size_t ranks);
+struct tryst_fabric *tryst_ucx_open(const struct tryst_job *job);
+struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job);
 
 #endif

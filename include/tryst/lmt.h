@@ -35,7 +35,8 @@ void tryst_lmt_remove_peer(struct tryst_lmt_peer *peer);
 
 /* Starts a send, and writes the cookie of its RTS, at most TRYST_COOKIE_MAX bytes. */
 struct tryst_transfer *tryst_lmt_send(struct tryst_lmt_peer *peer, void *owner,
-                                      struct tryst_buffer *buffer, void *cookie, size_t *cookie_size);
+                                      struct tryst_buffer *buffer, void *cookie,
+                                      size_t *cookie_size);
 /* Starts to receive the first `size` bytes of the message with this RTS cookie.
  * NULL if the cookie is malformed. */
 struct tryst_transfer *tryst_lmt_receive(struct tryst_lmt_peer *peer, void *owner,
@@ -50,6 +51,8 @@ void tryst_lmt_handle_done(struct tryst_transfer *transfer);
 
 /* Does a bounded amount of work; returns whether there was any that could be done. */
 bool tryst_lmt_progress(struct tryst_lmt *lmt);
+/* Whether a receive has been matched and has not finished. */
+bool tryst_lmt_is_receiving(const struct tryst_lmt *lmt);
 /* Whether a transfer with this peer has something left to do here. */
 bool tryst_lmt_peer_is_busy(const struct tryst_lmt_peer *peer);
 

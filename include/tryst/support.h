@@ -17,8 +17,8 @@
 #define TRYST_SECOND (1000 * TRYST_MILLISECOND)
 
 #define TRYST_COUNT_OF(array) (sizeof(array) / sizeof *(array))
-#define TRYST_CONTAINER(pointer, type, member) \
-    ((type *) (void *) ((char *) (pointer) - offsetof(type, member)))
+#define TRYST_CONTAINER(pointer, type, member)                                                     \
+    ((type *) (void *) ((char *) (pointer) -offsetof(type, member)))
 
 /* Records why a call failed, for tryst_error(). Returns false, for the caller to pass on. */
 bool tryst_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -57,7 +57,9 @@ static inline void tryst_copy_small(void *to, const void *from, size_t size)
 static inline void tryst_prefetch_for_writing(const void *line)
 {
 #ifdef __x86_64__
-    __asm__("prefetchw %0" : : "m"(*(const char *) line)); /* the builtin only reads, unless -mprfchw */
+    __asm__("prefetchw %0"
+            :
+            : "m"(*(const char *) line)); /* the builtin only reads, unless -mprfchw */
 #else
     __builtin_prefetch(line, 1);
 #endif

@@ -3,7 +3,11 @@
 #include "transfer.h"
 
 static const struct tryst_method methods[] = {
-    {TRYST_SPLIT, 0}, {TRYST_PUT, 0}, {TRYST_GET, 0}, {TRYST_COPY, 0}, {TRYST_COPY, TRYST_COOKIE_PAST_CACHE},
+    {TRYST_SPLIT, 0},
+    {TRYST_PUT, 0},
+    {TRYST_GET, 0},
+    {TRYST_COPY, 0},
+    {TRYST_COPY, TRYST_COOKIE_PAST_CACHE},
 };
 
 enum {
@@ -34,8 +38,10 @@ struct tryst_history {
 
 const struct tryst_protocol *tryst_protocol(enum tryst_protocol_id id)
 {
-    static const struct tryst_protocol *const protocols[] = {
-        [TRYST_GET] = &tryst_get, [TRYST_PUT] = &tryst_put, [TRYST_SPLIT] = &tryst_split, [TRYST_COPY] = &tryst_copy};
+    static const struct tryst_protocol *const protocols[] = {[TRYST_GET] = &tryst_get,
+                                                             [TRYST_PUT] = &tryst_put,
+                                                             [TRYST_SPLIT] = &tryst_split,
+                                                             [TRYST_COPY] = &tryst_copy};
     return protocols[id];
 }
 
@@ -47,22 +53,26 @@ bool tryst_choice_allows(const struct tryst_transfer *sender, enum tryst_protoco
 }
 
 /* One bit for each method. */
-static unsigned candidates(const struct tryst_transfer *transfer, enum tryst_shape sender, bool rma_works)
+static unsigned candidates(const struct tryst_transfer *transfer, enum tryst_shape sender,
+                           bool rma_works)
 {
     const struct tryst_link *link = transfer->peer->link;
     unsigned set = 0;
     for (unsigned i = 0; i < METHODS; i++) {
         bool is_copy = methods[i].protocol == TRYST_COPY;
-        bool wanted = transfer->lmt->forced == TRYST_AUTO
-                          ? tryst_protocol(methods[i].protocol)->promising(link, sender, transfer->shape)
-                          : transfer->lmt->forced == methods[i].protocol;
-        if (wanted && (is_copy || rma_works) && (!methods[i].flags || link->transport->shared_memory))
+        bool wanted =
+            transfer->lmt->forced == TRYST_AUTO
+                ? tryst_protocol(methods[i].protocol)->promising(link, sender, transfer->shape)
+                : transfer->lmt->forced == methods[i].protocol;
+        if (wanted && (is_copy || rma_works) &&
+            (!methods[i].flags || link->transport->shared_memory))
             set |= 1U << i;
     }
     return set;
 }
 
-static struct tryst_record_of_class *record_for(struct tryst_transfer *transfer, enum tryst_shape sender)
+static struct tryst_record_of_class *record_for(struct tryst_transfer *transfer,
+                                                enum tryst_shape sender)
 {
     struct tryst_lmt_peer *peer = transfer->peer;
     if (!peer->history)
@@ -75,7 +85,8 @@ static struct tryst_record_of_class *record_for(struct tryst_transfer *transfer,
 static bool is_due(const struct tryst_record_of_class *record, unsigned method, unsigned best)
 {
     float loss = RUN_LENGTH * (record->cost[method] / record->cost[best] - 1);
-    return record->pause[method] > SHORTEST_PAUSE && (float) record->pause[method] > PATIENCE * loss;
+    return record->pause[method] > SHORTEST_PAUSE &&
+           (float) record->pause[method] > PATIENCE * loss;
 }
 
 static unsigned next_method(struct tryst_record_of_class *record, unsigned set)
@@ -86,7 +97,8 @@ static unsigned next_method(struct tryst_record_of_class *record, unsigned set)
     }
     unsigned best = METHODS, due = METHODS;
     for (unsigned i = 0; i < METHODS; i++)
-        if (set & 1U << i && record->cost[i] > 0 && (best == METHODS || record->cost[i] < record->cost[best]))
+        if (set & 1U << i && record->cost[i] > 0 &&
+            (best == METHODS || record->cost[i] < record->cost[best]))
             best = i;
 
     if (best != METHODS && record->usual_cost == 0)
@@ -111,7 +123,8 @@ static unsigned next_method(struct tryst_record_of_class *record, unsigned set)
 
 struct tryst_method tryst_choose(struct tryst_transfer *receiver, enum tryst_shape sender)
 {
-    bool rma_works = sender != TRYST_OPAQUE && receiver->shape != TRYST_OPAQUE && !receiver->peer->link->rma_refused;
+    bool rma_works = sender != TRYST_OPAQUE && receiver->shape != TRYST_OPAQUE &&
+                     !receiver->peer->link->rma_refused;
     unsigned set = candidates(receiver, sender, rma_works);
     if (!set) {
         tryst_counters.fallbacks++;

@@ -11,7 +11,8 @@ bool tryst_cookie_parse(struct tryst_cookie *cookie, const void *bytes, size_t s
            cookie->trailer.shape <= TRYST_OPAQUE;
 }
 
-bool tryst_cookie_take_window(struct tryst_cookie *cookie, struct tryst_window *window, const void **key)
+bool tryst_cookie_take_window(struct tryst_cookie *cookie, struct tryst_window *window,
+                              const void **key)
 {
     if (cookie->body_size < sizeof *window)
         return false;

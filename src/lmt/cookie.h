@@ -61,7 +61,8 @@ struct tryst_cookie_writer {
 
 bool tryst_cookie_parse(struct tryst_cookie *cookie, const void *bytes, size_t size);
 /* Takes the first window off the body. False if the body holds no whole one. */
-bool tryst_cookie_take_window(struct tryst_cookie *cookie, struct tryst_window *window, const void **key);
+bool tryst_cookie_take_window(struct tryst_cookie *cookie, struct tryst_window *window,
+                              const void **key);
 
 bool tryst_cookie_has_room(const struct tryst_cookie_writer *writer, size_t key_size);
 void tryst_cookie_add_window(struct tryst_cookie_writer *writer, size_t offset, size_t size,

@@ -6,7 +6,8 @@
 /* Per turn, so that what the peer sends meanwhile is taken in as well. */
 #define TURN_BYTES (128 * TRYST_KIB)
 
-static bool copy_promising(const struct tryst_link *link, enum tryst_shape sender, enum tryst_shape receiver)
+static bool copy_promising(const struct tryst_link *link, enum tryst_shape sender,
+                           enum tryst_shape receiver)
 {
     (void) sender, (void) receiver;
     return link->transport->memory->style != TRYST_RMA_OFFLOADED;
@@ -82,4 +83,5 @@ bool tryst_copy_take_data(struct tryst_transfer *transfer, const struct tryst_co
     return true;
 }
 
-const struct tryst_protocol tryst_copy = {copy_promising, copy_begin, copy_work, &tryst_counters.copy_bytes};
+const struct tryst_protocol tryst_copy = {copy_promising, copy_begin, copy_work,
+                                          &tryst_counters.copy_bytes};

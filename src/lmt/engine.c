@@ -53,6 +53,11 @@ void tryst_lmt_remove_peer(struct tryst_lmt_peer *peer)
     free(peer);
 }
 
+bool tryst_lmt_is_receiving(const struct tryst_lmt *lmt)
+{
+    return lmt->receives > 0;
+}
+
 bool tryst_lmt_peer_is_busy(const struct tryst_lmt_peer *peer)
 {
     const struct tryst_transfer *transfer;

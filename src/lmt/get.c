@@ -2,7 +2,8 @@
  * Two packets, and no work for the sender unless it must pack or its transport is software. */
 #include "transfer.h"
 
-static bool get_promising(const struct tryst_link *link, enum tryst_shape sender, enum tryst_shape receiver)
+static bool get_promising(const struct tryst_link *link, enum tryst_shape sender,
+                          enum tryst_shape receiver)
 {
     /* Only a device makes up for packing into a buffer other than the link's own. */
     return link->transport->memory->style == TRYST_RMA_OFFLOADED ||
@@ -24,4 +25,5 @@ static enum tryst_turn get_work(struct tryst_transfer *transfer)
     return transfer->sending ? tryst_offer_work(transfer) : tryst_move_work(transfer);
 }
 
-const struct tryst_protocol tryst_get = {get_promising, get_begin, get_work, &tryst_counters.get_bytes};
+const struct tryst_protocol tryst_get = {get_promising, get_begin, get_work,
+                                         &tryst_counters.get_bytes};

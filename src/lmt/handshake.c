@@ -2,7 +2,8 @@
 #include "transfer.h"
 
 /* The cookie of an RTS or a CTS. Returns the first window that did not fit. */
-static struct tryst_own_window *write_opening(const struct tryst_transfer *transfer, enum tryst_cookie_kind kind,
+static struct tryst_own_window *write_opening(const struct tryst_transfer *transfer,
+                                              enum tryst_cookie_kind kind,
                                               struct tryst_cookie_writer *writer)
 {
     struct tryst_trailer trailer = {.value = transfer->size,
@@ -24,14 +25,17 @@ static struct tryst_own_window *write_opening(const struct tryst_transfer *trans
 }
 
 struct tryst_transfer *tryst_lmt_send(struct tryst_lmt_peer *peer, void *owner,
-                                      struct tryst_buffer *buffer, void *cookie, size_t *cookie_size)
+                                      struct tryst_buffer *buffer, void *cookie,
+                                      size_t *cookie_size)
 {
     struct tryst_transfer *transfer = tryst_transfer_create(peer, owner, buffer, true);
     /* It is a get until a CTS says otherwise. Packing waits for the match. */
     transfer->method.protocol = TRYST_GET;
     tryst_get.begin(transfer);
-    bool may_latch = transfer->shape == TRYST_CONTIGUOUS && transfer->size && tryst_choice_allows(transfer, TRYST_SPLIT);
-    if (may_latch || (tryst_shape_is_direct(transfer->shape) && tryst_choice_allows(transfer, TRYST_GET))) {
+    bool may_latch = transfer->shape == TRYST_CONTIGUOUS && transfer->size &&
+                     tryst_choice_allows(transfer, TRYST_SPLIT);
+    if (may_latch ||
+        (tryst_shape_is_direct(transfer->shape) && tryst_choice_allows(transfer, TRYST_GET))) {
         if (!tryst_offer_open(transfer))
             transfer->shape = TRYST_OPAQUE;
         else if (may_latch)
@@ -47,7 +51,8 @@ struct tryst_transfer *tryst_lmt_send(struct tryst_lmt_peer *peer, void *owner,
 
 static bool take_rts(struct tryst_transfer *transfer, struct tryst_cookie *rts)
 {
-    transfer->method = transfer->size ? tryst_choose(transfer, rts->trailer.shape) : (struct tryst_method){TRYST_COPY, 0};
+    transfer->method = transfer->size ? tryst_choose(transfer, rts->trailer.shape)
+                                      : (struct tryst_method){TRYST_COPY, 0};
     enum tryst_protocol_id protocol = transfer->method.protocol;
     if (rts->trailer.flags & TRYST_COOKIE_LATCH) {
         if (protocol == TRYST_SPLIT && transfer->shape == TRYST_CONTIGUOUS)
@@ -58,7 +63,8 @@ static bool take_rts(struct tryst_transfer *transfer, struct tryst_cookie *rts)
     tryst_protocol(protocol)->begin(transfer);
     if ((protocol == TRYST_GET || transfer->latch) && !tryst_move_add_windows(transfer, rts))
         return false;
-    transfer->owes_cts = protocol == TRYST_GET ? transfer->move.offered < transfer->size : transfer->size > 0;
+    transfer->owes_cts =
+        protocol == TRYST_GET ? transfer->move.offered < transfer->size : transfer->size > 0;
     if (!tryst_offer_open(transfer))
         tryst_transfer_fall_back(transfer);
     return true;
@@ -107,7 +113,8 @@ static bool take_cts(struct tryst_transfer *transfer, struct tryst_cookie *cts)
     if (!transfer->sending || protocol == TRYST_AUTO || cts->trailer.value > transfer->size ||
         transfer->method.protocol == TRYST_COPY ||
         (protocol != TRYST_COPY && (transfer->answered || transfer->shape == TRYST_OPAQUE)) ||
-        (latched && (protocol != TRYST_SPLIT || !transfer->latch || !tryst_latch_learn(transfer, cts))))
+        (latched &&
+         (protocol != TRYST_SPLIT || !transfer->latch || !tryst_latch_learn(transfer, cts))))
         return false;
     if (!latched && !transfer->operations)
         tryst_latch_close(transfer);

@@ -96,7 +96,8 @@ enum tryst_verdict tryst_latch_claim(struct tryst_transfer *transfer)
 
 static void operation_ended(struct tryst_rma *rma, bool succeeded)
 {
-    tryst_transfer_operation_ended(TRYST_CONTAINER(rma, struct tryst_latch, rma)->transfer, succeeded);
+    tryst_transfer_operation_ended(TRYST_CONTAINER(rma, struct tryst_latch, rma)->transfer,
+                                   succeeded);
 }
 
 static enum tryst_turn start_next_operation(struct tryst_latch *latch)
@@ -106,7 +107,8 @@ static enum tryst_turn start_next_operation(struct tryst_latch *latch)
     latch->rma.access = taking ? TRYST_WRITE : TRYST_READ;
     latch->rma.confirm = taking;
     latch->rma.local = &latch->operand;
-    latch->rma.remote = latch->peer_address + (taking ? offsetof(struct words, taken) : offsetof(struct words, mark));
+    latch->rma.remote = latch->peer_address +
+                        (taking ? offsetof(struct words, taken) : offsetof(struct words, mark));
     latch->rma.size = sizeof latch->operand;
     latch->rma.done = operation_ended;
     atomic_thread_fence(memory_order_seq_cst); /* where this core does the put and the get itself */

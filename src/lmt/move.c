@@ -122,7 +122,8 @@ static void retire(struct tryst_transfer *transfer)
             if (!transfer->sending)
                 tryst_buffer_unpack(transfer->buffer, move->done, piece->stage, size);
         }
-        *(transfer->sending ? &tryst_counters.rma_write_bytes : &tryst_counters.rma_read_bytes) += size;
+        *(transfer->sending ? &tryst_counters.rma_write_bytes : &tryst_counters.rma_read_bytes) +=
+            size;
         move->done += size;
         free_first_piece(transfer);
     }
@@ -148,7 +149,8 @@ static enum tryst_turn start_pieces(struct tryst_transfer *transfer)
         struct tryst_piece *piece = move->postponed ? move->postponed : cut_piece(transfer);
         if (!piece && move->count)
             break;
-        enum tryst_status status = piece ? tryst_transfer_start(transfer, &piece->rma) : TRYST_REFUSED;
+        enum tryst_status status =
+            piece ? tryst_transfer_start(transfer, &piece->rma) : TRYST_REFUSED;
         move->postponed = status == TRYST_AGAIN ? piece : NULL;
         switch (status) {
         case TRYST_STARTED:

@@ -68,10 +68,12 @@ bool tryst_offer_open(struct tryst_transfer *transfer)
     return true;
 }
 
-struct tryst_own_window *tryst_offer_describe(const struct tryst_transfer *transfer, struct tryst_cookie_writer *writer)
+struct tryst_own_window *tryst_offer_describe(const struct tryst_transfer *transfer,
+                                              struct tryst_cookie_writer *writer)
 {
     struct tryst_own_window *window = transfer->offer.unannounced;
-    for (; window && tryst_cookie_has_room(writer, window->region.key_size); window = STAILQ_NEXT(window, next))
+    for (; window && tryst_cookie_has_room(writer, window->region.key_size);
+         window = STAILQ_NEXT(window, next))
         tryst_cookie_add_window(writer, window->offset, window->size, &window->region);
     return window;
 }

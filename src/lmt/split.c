@@ -15,7 +15,8 @@ static struct share share_of(const struct tryst_transfer *transfer, bool sender)
     return sender ? (struct share){middle, transfer->size} : (struct share){0, middle};
 }
 
-static bool split_promising(const struct tryst_link *link, enum tryst_shape sender, enum tryst_shape receiver)
+static bool split_promising(const struct tryst_link *link, enum tryst_shape sender,
+                            enum tryst_shape receiver)
 {
     return link->transport->memory->style == TRYST_RMA_BY_CALLER && tryst_shape_is_direct(sender) &&
            tryst_shape_is_direct(receiver);
@@ -73,4 +74,5 @@ static enum tryst_turn split_work(struct tryst_transfer *transfer)
     return tryst_turn_of_both(turn, tryst_move_work(transfer));
 }
 
-const struct tryst_protocol tryst_split = {split_promising, split_begin, split_work, &tryst_counters.split_bytes};
+const struct tryst_protocol tryst_split = {split_promising, split_begin, split_work,
+                                           &tryst_counters.split_bytes};

@@ -3,7 +3,8 @@
 
 #include "transfer.h"
 
-static enum tryst_shape shape_of(const struct tryst_buffer *buffer, const struct tryst_lmt_peer *peer)
+static enum tryst_shape shape_of(const struct tryst_buffer *buffer,
+                                 const struct tryst_lmt_peer *peer)
 {
     if (peer->memory->style == TRYST_RMA_NONE || (buffer->layout && !buffer->layout->locate))
         return TRYST_OPAQUE;
@@ -12,7 +13,8 @@ static enum tryst_shape shape_of(const struct tryst_buffer *buffer, const struct
     return buffer->block_size >= peer->memory->segment_min ? TRYST_SEGMENTED : TRYST_FINE;
 }
 
-struct tryst_transfer *tryst_transfer_create(struct tryst_lmt_peer *peer, void *owner, struct tryst_buffer *buffer, bool sending)
+struct tryst_transfer *tryst_transfer_create(struct tryst_lmt_peer *peer, void *owner,
+                                             struct tryst_buffer *buffer, bool sending)
 {
     struct tryst_transfer *transfer = tryst_alloc(sizeof *transfer);
     *transfer = (struct tryst_transfer){
@@ -29,6 +31,7 @@ struct tryst_transfer *tryst_transfer_create(struct tryst_lmt_peer *peer, void *
     STAILQ_INIT(&transfer->move.windows);
     STAILQ_INIT(&transfer->move.pieces);
     LIST_INSERT_HEAD(&peer->transfers, transfer, siblings);
+    peer->lmt->receives += !sending;
     return transfer;
 }
 
@@ -42,6 +45,7 @@ void tryst_transfer_free(struct tryst_transfer *transfer)
 
 void tryst_transfer_drop(struct tryst_transfer *transfer)
 {
+    transfer->lmt->receives -= !transfer->sending;
     tryst_transfer_unschedule(transfer);
     tryst_offer_discard(transfer);
     tryst_latch_withdraw(transfer);
@@ -84,7 +88,8 @@ void *tryst_transfer_claim(struct tryst_transfer *transfer, size_t cookie_size)
     return link->transport->claim(link, transfer->lmt->host->header_size, cookie_size);
 }
 
-void tryst_transfer_publish(struct tryst_transfer *transfer, enum tryst_packet packet, size_t cookie_size)
+void tryst_transfer_publish(struct tryst_transfer *transfer, enum tryst_packet packet,
+                            size_t cookie_size)
 {
     const struct tryst_lmt_host *host = transfer->lmt->host;
     struct tryst_link *link = transfer->peer->link;
@@ -94,7 +99,8 @@ void tryst_transfer_publish(struct tryst_transfer *transfer, enum tryst_packet p
     transfer->lmt->worked = true;
 }
 
-bool tryst_transfer_write(struct tryst_transfer *transfer, enum tryst_packet packet, const void *cookie, size_t size)
+bool tryst_transfer_write(struct tryst_transfer *transfer, enum tryst_packet packet,
+                          const void *cookie, size_t size)
 {
     void *room = tryst_transfer_claim(transfer, size);
     if (!room)
@@ -105,13 +111,15 @@ bool tryst_transfer_write(struct tryst_transfer *transfer, enum tryst_packet pac
     return true;
 }
 
-bool tryst_transfer_tell(struct tryst_transfer *transfer, enum tryst_cookie_kind kind, uint64_t value)
+bool tryst_transfer_tell(struct tryst_transfer *transfer, enum tryst_cookie_kind kind,
+                         uint64_t value)
 {
     struct tryst_trailer trailer = {.kind = kind, .value = value};
     return tryst_transfer_write(transfer, TRYST_PACKET_COOKIE, &trailer, sizeof trailer);
 }
 
-bool tryst_transfer_expose(struct tryst_transfer *transfer, void *base, size_t size, unsigned access, struct tryst_region *region)
+bool tryst_transfer_expose(struct tryst_transfer *transfer, void *base, size_t size,
+                           unsigned access, struct tryst_region *region)
 {
     struct tryst_memory *memory = transfer->peer->memory;
     if (!memory->expose(memory, base, size, access, region))

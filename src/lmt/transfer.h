@@ -23,7 +23,8 @@ enum tryst_turn {
 
 struct tryst_protocol {
     /* Whether it might be the fastest for a message between these shapes. */
-    bool (*promising)(const struct tryst_link *link, enum tryst_shape sender, enum tryst_shape receiver);
+    bool (*promising)(const struct tryst_link *link, enum tryst_shape sender,
+                      enum tryst_shape receiver);
     /* Gives this side its roles. */
     void (*begin)(struct tryst_transfer *transfer);
     enum tryst_turn (*work)(struct tryst_transfer *transfer);
@@ -55,9 +56,9 @@ struct tryst_move {
     STAILQ_HEAD(, tryst_piece) pieces;
     struct tryst_piece *postponed; /* the last piece, if the transport had no room for it */
     unsigned count;
-    size_t offered;           /* where the windows end */
-    size_t next, done, end;   /* bytes up to these are started, finished, wanted */
-    size_t unreturned;        /* if not 0, the peer is owed a return up to this offset */
+    size_t offered;         /* where the windows end */
+    size_t next, done, end; /* bytes up to these are started, finished, wanted */
+    size_t unreturned;      /* if not 0, the peer is owed a return up to this offset */
 };
 
 struct tryst_latch;
@@ -115,6 +116,7 @@ struct tryst_lmt {
     enum tryst_protocol_id forced;
     TAILQ_HEAD(, tryst_lmt_peer) active; /* peers with a line */
     unsigned active_count;
+    size_t receives;
     LIST_HEAD(, tryst_transfer) orphans;
     struct tryst_stages stages;
     bool worked;
@@ -128,7 +130,8 @@ bool tryst_transfer_settle(struct tryst_transfer *transfer);
 bool tryst_handshake_send_cts(struct tryst_transfer *transfer);
 
 /* transfer.c */
-struct tryst_transfer *tryst_transfer_create(struct tryst_lmt_peer *peer, void *owner, struct tryst_buffer *buffer, bool sending);
+struct tryst_transfer *tryst_transfer_create(struct tryst_lmt_peer *peer, void *owner,
+                                             struct tryst_buffer *buffer, bool sending);
 /* Releases all that it holds, as soon as its operations have drained. */
 void tryst_transfer_drop(struct tryst_transfer *transfer);
 void tryst_transfer_free(struct tryst_transfer *transfer);
@@ -137,12 +140,16 @@ void tryst_transfer_schedule(struct tryst_transfer *transfer, bool urgent);
 void tryst_transfer_unschedule(struct tryst_transfer *transfer);
 /* Room for a cookie, or NULL. */
 void *tryst_transfer_claim(struct tryst_transfer *transfer, size_t cookie_size);
-void tryst_transfer_publish(struct tryst_transfer *transfer, enum tryst_packet packet, size_t cookie_size);
+void tryst_transfer_publish(struct tryst_transfer *transfer, enum tryst_packet packet,
+                            size_t cookie_size);
 /* Claims, fills and publishes. False if there is no room. */
-bool tryst_transfer_write(struct tryst_transfer *transfer, enum tryst_packet packet, const void *cookie, size_t size);
+bool tryst_transfer_write(struct tryst_transfer *transfer, enum tryst_packet packet,
+                          const void *cookie, size_t size);
 /* The same, for a COOKIE without a body. */
-bool tryst_transfer_tell(struct tryst_transfer *transfer, enum tryst_cookie_kind kind, uint64_t value);
-bool tryst_transfer_expose(struct tryst_transfer *transfer, void *base, size_t size, unsigned access, struct tryst_region *region);
+bool tryst_transfer_tell(struct tryst_transfer *transfer, enum tryst_cookie_kind kind,
+                         uint64_t value);
+bool tryst_transfer_expose(struct tryst_transfer *transfer, void *base, size_t size,
+                           unsigned access, struct tryst_region *region);
 void tryst_transfer_withdraw(struct tryst_transfer *transfer, struct tryst_region *region);
 enum tryst_status tryst_transfer_start(struct tryst_transfer *transfer, struct tryst_rma *rma);
 /* For the callback of an operation that was STARTED. The transfer may be gone afterwards. */
@@ -159,7 +166,8 @@ void tryst_stages_free(struct tryst_stages *stages);
 /* Opens what windows it may. False if it needs one and can open none. */
 bool tryst_offer_open(struct tryst_transfer *transfer);
 /* Adds unannounced windows to a cookie; returns the first one left, for `unannounced`. */
-struct tryst_own_window *tryst_offer_describe(const struct tryst_transfer *transfer, struct tryst_cookie_writer *writer);
+struct tryst_own_window *tryst_offer_describe(const struct tryst_transfer *transfer,
+                                              struct tryst_cookie_writer *writer);
 enum tryst_turn tryst_offer_work(struct tryst_transfer *transfer);
 /* The peer is done with the windows that end by this offset. */
 void tryst_offer_take_back(struct tryst_transfer *transfer, size_t offset);
@@ -176,7 +184,8 @@ void tryst_move_discard(struct tryst_transfer *transfer);
 enum tryst_verdict { TRYST_UNDECIDED, TRYST_OURS, TRYST_THEIRS };
 /* Gives the transfer a latch, unless that cannot be exposed. */
 void tryst_latch_open(struct tryst_transfer *transfer);
-void tryst_latch_describe(const struct tryst_transfer *transfer, struct tryst_cookie_writer *writer);
+void tryst_latch_describe(const struct tryst_transfer *transfer,
+                          struct tryst_cookie_writer *writer);
 /* Takes the peer's latch off a cookie; it is kept if this side has one too. */
 bool tryst_latch_learn(struct tryst_transfer *transfer, struct tryst_cookie *cookie);
 void tryst_latch_note_claim(struct tryst_transfer *transfer);

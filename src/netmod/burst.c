@@ -22,7 +22,8 @@ void tryst_habits_end_round(struct tryst_habits *habits, uint64_t now)
     habits->in_burst = false;
 }
 
-bool tryst_burst_may_wait(struct tryst_habits *habits, struct tryst_burst *burst, size_t size, size_t frame_size, uint64_t now)
+bool tryst_burst_may_wait(struct tryst_habits *habits, struct tryst_burst *burst, size_t size,
+                          size_t frame_size, uint64_t now)
 {
     if (habits->last_send && now - habits->last_send > PROMPT)
         tryst_habits_end_round(habits, now);

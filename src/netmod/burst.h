@@ -25,7 +25,8 @@ struct tryst_burst {
 };
 
 struct tryst_habits tryst_habits_unknown(void);
-bool tryst_burst_may_wait(struct tryst_habits *habits, struct tryst_burst *burst, size_t size, size_t frame_size, uint64_t now);
+bool tryst_burst_may_wait(struct tryst_habits *habits, struct tryst_burst *burst, size_t size,
+                          size_t frame_size, uint64_t now);
 /* For a progress call, if `last_send` is set. */
 void tryst_habits_end_round(struct tryst_habits *habits, uint64_t now);
 

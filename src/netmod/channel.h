@@ -38,7 +38,7 @@ struct tryst_connection {
     struct tryst_outgoing *open;             /* being filled */
     STAILQ_HEAD(, tryst_outgoing) under_way; /* sealed, in order */
     struct tryst_outgoing *unsent;           /* the first of those that the fabric has not taken */
-    bool foreign, stalled, starved, said_bye, heard_bye, broken, removed;
+    bool stalled, starved, said_bye, heard_bye, broken, removed;
     LIST_ENTRY(tryst_connection) siblings, stall;
     size_t identity_size;
     char identity[];
@@ -51,7 +51,7 @@ struct tryst_network {
     const struct tryst_network_host *host;
     void *context;
     unsigned long long *packets;
-    uint64_t key;
+    uint64_t key, job;
     LIST_HEAD(, tryst_connection) connections, stalled;
     void *inbound_tree;
     struct tryst_inbound *last_heard;
@@ -84,7 +84,8 @@ void tryst_connection_reap(struct tryst_connection *connection);
 
 /* outbound.c */
 void *tryst_outbound_claim(struct tryst_link *link, size_t header_size, size_t data_size);
-void tryst_outbound_publish(struct tryst_link *link, enum tryst_record_kind kind, const void *header, size_t header_size, size_t data_size);
+void tryst_outbound_publish(struct tryst_link *link, enum tryst_record_kind kind,
+                            const void *header, size_t header_size, size_t data_size);
 void tryst_outbound_flush(struct tryst_link *link);
 void tryst_outbound_hello(struct tryst_connection *connection);
 void tryst_outbound_signal(struct tryst_connection *connection, enum tryst_frame_kind kind);

@@ -55,23 +55,27 @@ static bool listen_in_range(struct tryst_directory *directory, int lowest, int h
         socklen_t size = sizeof address;
         if (bind(directory->listener, (struct sockaddr *) &address, size))
             continue;
-        if (listen(directory->listener, SOMAXCONN) || getsockname(directory->listener, (struct sockaddr *) &address, &size))
+        if (listen(directory->listener, SOMAXCONN) ||
+            getsockname(directory->listener, (struct sockaddr *) &address, &size))
             break;
         directory->card.port = ntohs(address.sin_port);
         return true;
     }
-    return tryst_fail("cannot listen on a port from %d to %d: %s. Widen MPIR_CVAR_CH3_PORT_RANGE", lowest, highest, strerror(errno));
+    return tryst_fail("cannot listen on a port from %d to %d: %s. Widen MPIR_CVAR_CH3_PORT_RANGE",
+                      lowest, highest, strerror(errno));
 }
 
-bool tryst_directory_open(struct tryst_directory *directory, const struct tryst_directory_host *host,
-                          const char *host_name, int lowest_port, int highest_port)
+bool tryst_directory_open(struct tryst_directory *directory,
+                          const struct tryst_directory_host *host, const char *host_name,
+                          int lowest_port, int highest_port)
 {
     *directory = (struct tryst_directory){.host = host, .card.key = tryst_random()};
     snprintf(directory->card.host, sizeof directory->card.host, "%s", host_name);
     directory->events = epoll_create1(EPOLL_CLOEXEC);
     directory->listener = open_socket();
     if (directory->listener >= 0 && listen_in_range(directory, lowest_port, highest_port) &&
-        (watch(directory, directory->listener, NULL) || tryst_fail("cannot watch a socket: %s. Raise `ulimit -n`", strerror(errno))))
+        (watch(directory, directory->listener, NULL) ||
+         tryst_fail("cannot watch a socket: %s. Raise `ulimit -n`", strerror(errno))))
         return true;
     tryst_directory_close(directory);
     return false;
@@ -124,14 +128,17 @@ static int connect_in_time(int fd, const struct sockaddr_in *address)
     return getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) ? errno : error;
 }
 
-static bool resolve(const struct tryst_directory *directory, const struct tryst_card *card, struct sockaddr_in *address)
+static bool resolve(const struct tryst_directory *directory, const struct tryst_card *card,
+                    struct sockaddr_in *address)
 {
-    *address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    *address =
+        (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     if (strcmp(card->host, directory->card.host) != 0) {
         struct addrinfo hints = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM}, *found;
         int error = getaddrinfo(card->host, NULL, &hints, &found);
         if (error)
-            return tryst_fail("%s: %s. Start that job with mpiexec's -iface", card->host, gai_strerror(error));
+            return tryst_fail("%s: %s. Start that job with mpiexec's -iface", card->host,
+                              gai_strerror(error));
         memcpy(address, found->ai_addr, sizeof *address);
         freeaddrinfo(found);
     }
@@ -139,7 +146,8 @@ static bool resolve(const struct tryst_directory *directory, const struct tryst_
     return true;
 }
 
-bool tryst_directory_ask(struct tryst_directory *directory, const struct tryst_card *card, unsigned library, void *asker)
+bool tryst_directory_ask(struct tryst_directory *directory, const struct tryst_card *card,
+                         unsigned library, void *asker)
 {
     struct question question = {card->key, library, TRYST_WIRE_VERSION};
     struct sockaddr_in address;
@@ -152,7 +160,8 @@ bool tryst_directory_ask(struct tryst_directory *directory, const struct tryst_c
     if (!error)
         return add_call(directory, fd, asker);
     close(fd);
-    return tryst_fail("%s:%u: %s. Check that its job still runs", card->host, card->port, strerror(error));
+    return tryst_fail("%s:%u: %s. Check that its job still runs", card->host, card->port,
+                      strerror(error));
 }
 
 void tryst_directory_cancel(struct tryst_directory *directory, const void *asker)
@@ -194,7 +203,8 @@ static bool read_answer(const struct tryst_call *call, struct tryst_address *add
 static void hear(struct tryst_directory *directory, struct tryst_call *call)
 {
     size_t wanted = call->asker ? sizeof call->answer : sizeof call->question;
-    ssize_t count = recv(call->fd, (char *) &call->answer + call->received, wanted - call->received, 0);
+    ssize_t count =
+        recv(call->fd, (char *) &call->answer + call->received, wanted - call->received, 0);
     if (count > 0)
         call->received += (size_t) count;
     if (count > 0 ? call->received < wanted : count < 0 && (errno == EAGAIN || errno == EINTR))

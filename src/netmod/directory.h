@@ -31,12 +31,14 @@ struct tryst_directory {
 };
 
 /* Listens on a port of that range, or on any if it is 0 to 0. */
-bool tryst_directory_open(struct tryst_directory *directory, const struct tryst_directory_host *host,
-                          const char *host_name, int lowest_port, int highest_port);
+bool tryst_directory_open(struct tryst_directory *directory,
+                          const struct tryst_directory_host *host, const char *host_name,
+                          int lowest_port, int highest_port);
 void tryst_directory_close(struct tryst_directory *directory);
 
 /* The answer comes when that process next polls. False with tryst_error(). */
-bool tryst_directory_ask(struct tryst_directory *directory, const struct tryst_card *card, unsigned library, void *asker);
+bool tryst_directory_ask(struct tryst_directory *directory, const struct tryst_card *card,
+                         unsigned library, void *asker);
 void tryst_directory_cancel(struct tryst_directory *directory, const void *asker);
 /* Returns whether anything happened. */
 bool tryst_directory_poll(struct tryst_directory *directory);

@@ -47,7 +47,8 @@ void tryst_inbound_free(struct tryst_network *network, struct tryst_inbound *inb
 
 /* A copy frees the receive block at once, so that early frames can never take them all. Credits
  * bound how many there are. */
-static void keep_for_later(struct tryst_inbound *inbound, uint32_t number, const void *bytes, size_t size)
+static void keep_for_later(struct tryst_inbound *inbound, uint32_t number, const void *bytes,
+                           size_t size)
 {
     struct tryst_early_frame **place = &inbound->early;
     while (*place && (*place)->number - inbound->expected < number - inbound->expected)
@@ -66,10 +67,12 @@ static bool deliver_records(struct tryst_connection *connection, const char *byt
     while (size >= sizeof head) {
         memcpy(&head, bytes, sizeof head);
         size_t length = tryst_round_up(sizeof head + head.data_size + head.header_size, 8);
-        if (length > size || head.header_size > TRYST_HEADER_MAX || head.kind > TRYST_RECORD_CONTROL)
+        if (length > size || head.header_size > TRYST_HEADER_MAX ||
+            head.kind > TRYST_RECORD_CONTROL)
             return false;
         const char *data = bytes + sizeof head;
-        struct tryst_record record = {head.kind, data + head.data_size, head.header_size, data, head.data_size};
+        struct tryst_record record = {head.kind, data + head.data_size, head.header_size, data,
+                                      head.data_size};
         ++*connection->network->packets;
         connection->network->host->listener.record(&connection->link, &record);
         bytes += length;
@@ -117,7 +120,8 @@ static void take_early_frames(struct tryst_inbound *inbound)
 
 void tryst_inbound_arrived(struct tryst_fabric_listener *listener, const void *bytes, size_t size)
 {
-    struct tryst_network *network = TRYST_CONTAINER(listener, struct tryst_network, fabric_listener);
+    struct tryst_network *network =
+        TRYST_CONTAINER(listener, struct tryst_network, fabric_listener);
     struct tryst_wire_frame head;
     if (size < sizeof head)
         return;
@@ -153,14 +157,16 @@ static bool meet(struct tryst_network *network, struct tryst_inbound *inbound)
     if (frame->number != 0 || frame->size < heads)
         return false;
     memcpy(&hello, frame->bytes + sizeof(struct tryst_wire_frame), sizeof hello);
-    if (hello.identity_size > frame->size - heads || frame->size - heads - hello.identity_size > sizeof address.bytes)
+    if (hello.identity_size > frame->size - heads ||
+        frame->size - heads - hello.identity_size > sizeof address.bytes)
         return false;
     const char *identity = frame->bytes + heads;
     address.size = frame->size - heads - hello.identity_size;
     memcpy(address.bytes, identity + hello.identity_size, address.size);
 
-    struct tryst_link *link = hello.answers ? link_with_channel(network, hello.answers)
-                                            : network->host->greeted(network->context, identity, hello.identity_size);
+    struct tryst_link *link =
+        hello.answers ? link_with_channel(network, hello.answers)
+                      : network->host->greeted(network->context, identity, hello.identity_size);
     if (!link || tryst_connection_of(link)->inbound)
         return false; /* perhaps an earlier link to the same peer is still closing */
     LIST_REMOVE(inbound, strangers);
@@ -176,7 +182,8 @@ static bool meet(struct tryst_network *network, struct tryst_inbound *inbound)
 bool tryst_inbound_meet_strangers(struct tryst_network *network)
 {
     bool any = false;
-    for (struct tryst_inbound *inbound = LIST_FIRST(&network->strangers), *next; inbound; inbound = next) {
+    for (struct tryst_inbound *inbound = LIST_FIRST(&network->strangers), *next; inbound;
+         inbound = next) {
         next = LIST_NEXT(inbound, strangers);
         any |= meet(network, inbound);
     }

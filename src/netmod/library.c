@@ -23,7 +23,8 @@ bool tryst_library_load(const char *path, const struct tryst_symbol *symbols, si
     if (!open_keeping_signals(path))
         return tryst_fail("%s. Install it, or add its folder to LD_LIBRARY_PATH", dlerror());
     for (size_t i = 0; i < count; i++) {
-        void *function = dlsym(RTLD_DEFAULT, symbols[i].name); /* as if linked: tools may interpose */
+        void *function =
+            dlsym(RTLD_DEFAULT, symbols[i].name); /* as if linked: tools may interpose */
         if (!function)
             return tryst_fail("%s lacks %s. Install a newer version", path, symbols[i].name);
         memcpy(symbols[i].pointer, &function, sizeof function);

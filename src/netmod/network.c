@@ -17,14 +17,17 @@ void tryst_connection_break(struct tryst_connection *connection)
 
 static void endpoint_lost(struct tryst_fabric_listener *listener, void *endpoint)
 {
-    struct tryst_network *network = TRYST_CONTAINER(listener, struct tryst_network, fabric_listener);
+    struct tryst_network *network =
+        TRYST_CONTAINER(listener, struct tryst_network, fabric_listener);
     struct tryst_connection *connection;
     LIST_FOREACH (connection, &network->connections, siblings)
         if (connection->link.endpoint == endpoint)
             tryst_connection_break(connection);
 }
 
-struct tryst_network *tryst_network_open(struct tryst_fabric *fabric, const struct tryst_network_host *host, void *context, unsigned long long *packets)
+struct tryst_network *tryst_network_open(struct tryst_fabric *fabric,
+                                         const struct tryst_network_host *host, void *context,
+                                         uint64_t job, unsigned long long *packets)
 {
     struct tryst_network *network = tryst_alloc(sizeof *network);
     *network = (struct tryst_network){
@@ -38,6 +41,7 @@ struct tryst_network *tryst_network_open(struct tryst_fabric *fabric, const stru
         .host = host,
         .context = context,
         .key = tryst_random(),
+        .job = job,
     };
     network->packets = packets;
     STAILQ_INIT(&network->spare_frames);
@@ -48,20 +52,21 @@ struct tryst_network *tryst_network_open(struct tryst_fabric *fabric, const stru
 void tryst_network_address(const struct tryst_network *network, struct tryst_address *address)
 {
     const struct tryst_fabric *fabric = network->fabric;
-    struct tryst_wire_address head = {network->key, (uint32_t) fabric->frame_max, TRYST_WIRE_VERSION};
+    struct tryst_wire_address head = {network->key, network->job, (uint32_t) fabric->frame_max,
+                                      TRYST_WIRE_VERSION};
     memcpy(address->bytes, &head, sizeof head);
     memcpy(address->bytes + sizeof head, fabric->address, fabric->address_size);
     address->size = sizeof head + fabric->address_size;
 }
 
-struct tryst_link *tryst_network_add_link(struct tryst_network *network, const void *identity, size_t size, bool foreign)
+struct tryst_link *tryst_network_add_link(struct tryst_network *network, const void *identity,
+                                          size_t size)
 {
     struct tryst_connection *connection = tryst_alloc_zeroed(sizeof *connection + size);
     connection->link.transport = &network->transport;
     connection->link.record_max = TRYST_RECORD_MIN;
     connection->network = network;
     connection->channel = tryst_random() | 1;
-    connection->foreign = foreign;
     connection->identity_size = size;
     memcpy(connection->identity, identity, size);
     STAILQ_INIT(&connection->under_way);
@@ -82,14 +87,17 @@ bool tryst_network_connect(struct tryst_link *link, const struct tryst_address *
     if (head.version != TRYST_WIRE_VERSION || head.frame_max < FRAME_MIN)
         return tryst_fail("it runs another version of Tryst. Use one installation for all ranks");
 
-    link->endpoint = fabric->connect(fabric, address->bytes + sizeof head, address->size - sizeof head, connection->foreign);
+    link->endpoint =
+        fabric->connect(fabric, address->bytes + sizeof head, address->size - sizeof head,
+                        head.job != connection->network->job);
     if (!link->endpoint)
         return false;
     connection->key = head.key;
     connection->frame_max = tryst_min(head.frame_max, fabric->frame_max);
     connection->credits = tryst_credit_window(connection);
     link->record_max = (connection->frame_max - sizeof(struct tryst_wire_frame) -
-                        sizeof(struct tryst_wire_record) - TRYST_HEADER_MAX) & ~(TRYST_LINE - 1);
+                        sizeof(struct tryst_wire_record) - TRYST_HEADER_MAX) &
+                       ~(TRYST_LINE - 1);
     tryst_outbound_hello(connection);
     return true;
 }
@@ -131,7 +139,8 @@ void tryst_network_remove_link(struct tryst_link *link)
 void tryst_network_close(struct tryst_network *network)
 {
     network->fabric->stop(network->fabric);
-    for (struct tryst_connection *connection = LIST_FIRST(&network->connections), *next; connection; connection = next) {
+    for (struct tryst_connection *connection = LIST_FIRST(&network->connections), *next; connection;
+         connection = next) {
         next = LIST_NEXT(connection, siblings);
         if (connection->inbound && !connection->removed)
             tryst_inbound_free(network, connection->inbound);

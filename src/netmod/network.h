@@ -22,7 +22,9 @@ struct tryst_network_host {
     struct tryst_link *(*greeted)(void *context, const void *identity, size_t size);
 };
 
-struct tryst_network *tryst_network_open(struct tryst_fabric *fabric, const struct tryst_network_host *host, void *context, unsigned long long *packets);
+struct tryst_network *tryst_network_open(struct tryst_fabric *fabric,
+                                         const struct tryst_network_host *host, void *context,
+                                         uint64_t job, unsigned long long *packets);
 /* Closes the fabric and frees every link. */
 void tryst_network_close(struct tryst_network *network);
 void tryst_network_address(const struct tryst_network *network, struct tryst_address *address);
@@ -34,7 +36,8 @@ bool tryst_network_is_restless(const struct tryst_network *network);
 
 /* The link has no room until it is connected, by the call below or by the peer's greeting. The peer
  * will be shown this identity. */
-struct tryst_link *tryst_network_add_link(struct tryst_network *network, const void *identity, size_t size, bool foreign);
+struct tryst_link *tryst_network_add_link(struct tryst_network *network, const void *identity,
+                                          size_t size);
 bool tryst_network_connect(struct tryst_link *link, const struct tryst_address *address);
 /* Says goodbye, once; returns whether the peer has too, and nothing is under way any more. */
 bool tryst_network_part(struct tryst_link *link);

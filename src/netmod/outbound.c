@@ -71,7 +71,9 @@ static void submit(struct tryst_connection *connection)
 {
     struct tryst_fabric *fabric = connection->network->fabric;
     for (struct tryst_outgoing *outgoing; (outgoing = connection->unsent);) {
-        enum tryst_status status = connection->broken ? TRYST_REFUSED : fabric->send(fabric, connection->link.endpoint, &outgoing->frame);
+        enum tryst_status status =
+            connection->broken ? TRYST_REFUSED
+                               : fabric->send(fabric, connection->link.endpoint, &outgoing->frame);
         if (status == TRYST_AGAIN)
             break;
         if (status == TRYST_REFUSED)
@@ -85,9 +87,11 @@ static void submit(struct tryst_connection *connection)
     retire_frames(connection);
 }
 
-static void seal(struct tryst_connection *connection, struct tryst_outgoing *outgoing, enum tryst_frame_kind kind)
+static void seal(struct tryst_connection *connection, struct tryst_outgoing *outgoing,
+                 enum tryst_frame_kind kind)
 {
-    struct tryst_wire_frame head = {connection->key, connection->channel, connection->frames_sealed++,
+    struct tryst_wire_frame head = {connection->key, connection->channel,
+                                    connection->frames_sealed++,
                                     (uint32_t) connection->credits_owed, kind};
     memcpy(outgoing->frame.bytes, &head, sizeof head);
     outgoing->frame.last = kind == TRYST_FRAME_BYE;
@@ -136,7 +140,8 @@ void *tryst_outbound_claim(struct tryst_link *link, size_t header_size, size_t d
     return connection->open->frame.bytes + used + sizeof(struct tryst_wire_record);
 }
 
-void tryst_outbound_publish(struct tryst_link *link, enum tryst_record_kind kind, const void *header, size_t header_size, size_t data_size)
+void tryst_outbound_publish(struct tryst_link *link, enum tryst_record_kind kind,
+                            const void *header, size_t header_size, size_t data_size)
 {
     struct tryst_outgoing *outgoing = tryst_connection_of(link)->open;
     struct tryst_wire_record head = {(uint32_t) data_size, (uint16_t) header_size, kind};
@@ -161,7 +166,8 @@ void tryst_outbound_flush(struct tryst_link *link)
 void tryst_outbound_hello(struct tryst_connection *connection)
 {
     struct tryst_address address;
-    struct tryst_wire_hello hello = {connection->inbound ? connection->inbound->channel : 0, connection->identity_size};
+    struct tryst_wire_hello hello = {connection->inbound ? connection->inbound->channel : 0,
+                                     connection->identity_size};
     struct tryst_outgoing *outgoing = take_frame(connection);
     tryst_network_address(connection->network, &address);
     char *end = outgoing->frame.bytes + outgoing->frame.size;
@@ -185,7 +191,8 @@ void tryst_outbound_signal(struct tryst_connection *connection, enum tryst_frame
 
 void tryst_outbound_retry(struct tryst_network *network)
 {
-    for (struct tryst_connection *connection = LIST_FIRST(&network->stalled), *next; connection; connection = next) {
+    for (struct tryst_connection *connection = LIST_FIRST(&network->stalled), *next; connection;
+         connection = next) {
         next = LIST_NEXT(connection, stall);
         submit(connection);
         tryst_outbound_flush(&connection->link);
@@ -207,7 +214,8 @@ void tryst_outbound_discard(struct tryst_connection *connection, bool fabric_sto
 {
     if (connection->open)
         return_frame(connection->network, connection->open);
-    struct tryst_outgoing *outgoing = fabric_stopped ? STAILQ_FIRST(&connection->under_way) : connection->unsent;
+    struct tryst_outgoing *outgoing =
+        fabric_stopped ? STAILQ_FIRST(&connection->under_way) : connection->unsent;
     for (; outgoing; outgoing = STAILQ_NEXT(outgoing, next))
         outgoing->finished = true;
     connection->open = connection->unsent = NULL;

@@ -46,7 +46,8 @@ static bool quota_is_below(unsigned cores)
 
 struct tryst_patience tryst_patience_for(unsigned ranks_on_node)
 {
-    return (struct tryst_patience){.sleep_after = quota_is_below(ranks_on_node) ? SLEEP_AFTER_UNDER_QUOTA : SLEEP_AFTER};
+    return (struct tryst_patience){
+        .sleep_after = quota_is_below(ranks_on_node) ? SLEEP_AFTER_UNDER_QUOTA : SLEEP_AFTER};
 }
 
 enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigned weight)
@@ -73,5 +74,6 @@ enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigne
 struct timespec tryst_patience_nap(const struct tryst_patience *patience, bool restless)
 {
     uint64_t nap = (patience->now - patience->idle_since) / 4;
-    return (struct timespec){.tv_nsec = (long) tryst_min(nap, restless ? LONGEST_RESTLESS_NAP : LONGEST_NAP)};
+    return (struct timespec){
+        .tv_nsec = (long) tryst_min(nap, restless ? LONGEST_RESTLESS_NAP : LONGEST_NAP)};
 }

@@ -6,7 +6,8 @@ void tryst_streams_init(struct tryst_streams *set)
     TAILQ_INIT(&set->busy);
 }
 
-void tryst_stream_init(struct tryst_stream *stream, struct tryst_streams *set, struct tryst_link *link)
+void tryst_stream_init(struct tryst_stream *stream, struct tryst_streams *set,
+                       struct tryst_link *link)
 {
     *stream = (struct tryst_stream){.link = link, .set = set};
     STAILQ_INIT(&stream->queued);
@@ -46,8 +47,10 @@ static bool write_record(struct tryst_link *link, struct tryst_send *send, size_
         memcpy(room, send->prefix + send->written, of_prefix);
     }
     if (size > of_prefix)
-        tryst_buffer_pack(&send->body, send->written + of_prefix - send->prefix_size, room + of_prefix, size - of_prefix);
-    link->transport->publish(link, send->begun ? TRYST_RECORD_MORE : send->kind, send->header, header_size, size);
+        tryst_buffer_pack(&send->body, send->written + of_prefix - send->prefix_size,
+                          room + of_prefix, size - of_prefix);
+    link->transport->publish(link, send->begun ? TRYST_RECORD_MORE : send->kind, send->header,
+                             header_size, size);
     send->begun = true;
     send->written += size;
     return true;
@@ -127,7 +130,8 @@ bool tryst_streams_progress(struct tryst_streams *set)
         any |= write_queued(stream);
         any |= report_departures(stream, stream->link->departed, true);
         set_busy(stream, false);
-        set_busy(stream, !STAILQ_EMPTY(&stream->leaving) || (!stream->paused && !STAILQ_EMPTY(&stream->queued)));
+        set_busy(stream, !STAILQ_EMPTY(&stream->leaving) ||
+                             (!stream->paused && !STAILQ_EMPTY(&stream->queued)));
     }
     return any;
 }

@@ -41,11 +41,13 @@ struct tryst_streams {
 };
 
 void tryst_streams_init(struct tryst_streams *set);
-void tryst_stream_init(struct tryst_stream *stream, struct tryst_streams *set, struct tryst_link *link);
+void tryst_stream_init(struct tryst_stream *stream, struct tryst_streams *set,
+                       struct tryst_link *link);
 
 /* Writes a packet that fits one record, if nothing is ahead of it and there is room. */
-static inline bool tryst_stream_write(struct tryst_stream *stream, enum tryst_record_kind kind, const void *header,
-                                      size_t header_size, const void *data, size_t size)
+static inline bool tryst_stream_write(struct tryst_stream *stream, enum tryst_record_kind kind,
+                                      const void *header, size_t header_size, const void *data,
+                                      size_t size)
 {
     struct tryst_link *link = stream->link;
     if (stream->paused || !STAILQ_EMPTY(&stream->queued) ||

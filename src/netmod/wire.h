@@ -9,6 +9,7 @@ enum { TRYST_WIRE_VERSION = 1 };
 /* How to reach a process. The library's own address follows. */
 struct tryst_wire_address {
     uint64_t key;
+    uint64_t job; /* the same for the ranks of one */
     uint32_t frame_max;
     uint32_t version;
 };

@@ -5,7 +5,8 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-__attribute__((target("avx512f"))) static void stream_avx512(char *to, const char *from, size_t size)
+__attribute__((target("avx512f"))) static void stream_avx512(char *to, const char *from,
+                                                             size_t size)
 {
     for (size_t i = 0; i < size; i += sizeof(__m512i))
         _mm512_stream_si512((void *) (to + i), _mm512_loadu_si512(from + i));

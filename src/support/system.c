@@ -9,7 +9,8 @@
 static void *obtained(void *memory, size_t size)
 {
     if (!memory)
-        tryst_fatal("out of memory for %zu bytes. Raise the limit, or run fewer ranks a node.", size);
+        tryst_fatal("out of memory for %zu bytes. Raise the limit, or run fewer ranks a node.",
+                    size);
     return memory;
 }
 

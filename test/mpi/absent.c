@@ -104,7 +104,8 @@ void test_bursts(void)
     for (int i = 0; i < 200; i++) {
         unsigned long long before = counter("frames_sent");
         burst(64, 0, 0);
-        fewest = counter("frames_sent") - before < fewest ? counter("frames_sent") - before : fewest;
+        fewest =
+            counter("frames_sent") - before < fewest ? counter("frames_sent") - before : fewest;
     }
     CHECK(fewest <= 4);
     burst(4, 1, 0.05); /* the single time that they may wait */

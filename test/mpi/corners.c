@@ -40,7 +40,8 @@ void test_truncation(void)
 {
     const struct {
         size_t size, room;
-    } cases[] = {{LARGE, 0}, {LARGE, 8}, {LARGE, 300 * KIB}, {LARGE, LARGE - 8}, {7000, 0}, {7000, 3000}, {60000, 40000}};
+    } cases[] = {{LARGE, 0}, {LARGE, 8},   {LARGE, 300 * KIB}, {LARGE, LARGE - 8},
+                 {7000, 0},  {7000, 3000}, {60000, 40000}};
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     for (int tag = 0; tag < (int) COUNT_OF(cases) * LAYOUTS * LAYOUTS; tag++) {
         CONTEXT("truncation %d", tag);
@@ -105,11 +106,13 @@ void test_cancel(void)
     cancel_repeatedly(&data, times / 2);
     size_t before = mallinfo2().uordblks;
     cancel_repeatedly(&data, times);
-    CHECK(!is_local(1 - rank) || mallinfo2().uordblks < before + 16 * KIB); /* a library's pools may grow */
+    CHECK(!is_local(1 - rank) ||
+          mallinfo2().uordblks < before + 16 * KIB); /* a library's pools may grow */
     data_close(&data);
 }
 
-/* The standard's own example: the receiver has never heard from the sender, and is in MPI_Finalize. */
+/* The standard's own example: the receiver has never heard from the sender, and is in MPI_Finalize.
+ */
 void test_late_cancel(void)
 {
     struct data data = data_open(CONTIGUOUS, LARGE);
@@ -198,7 +201,8 @@ static void transfer_at(unsigned char *base, size_t size, int seed, int protecti
 
 static unsigned char *map(void *place)
 {
-    void *base = mmap(place, LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (place ? MAP_FIXED_NOREPLACE : 0), -1, 0);
+    void *base = mmap(place, LARGE, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | (place ? MAP_FIXED_NOREPLACE : 0), -1, 0);
     CHECK(base != MAP_FAILED);
     return base;
 }
@@ -294,4 +298,28 @@ void test_raised_limit(void)
     }
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
     CHECK(rank != 1 || counter("eager_gets") - before == 4ULL * LAYOUTS * LAYOUTS);
+}
+
+/* It starts MPI itself: the message must be whole when MPI_Finalize returns. */
+void test_freed_requests(void)
+{
+    MPI_Request request;
+    MPI_Comm comm;
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_dup(WORLD, &comm);
+    struct data data = data_open(ODD_BLOCKS, 64 * MIB);
+    if (rank == 0) {
+        data_fill(&data, 1);
+        MPI_Isend(data.base, 1, data.type, 1, 0, comm, &request);
+    } else {
+        MPI_Irecv(data.base, 1, data.type, 0, 0, comm, &request);
+    }
+    MPI_Request_free(&request);
+    MPI_Type_free(&data.type);
+    MPI_Comm_free(&comm);
+    MPI_Barrier(WORLD);
+    MPI_Finalize();
+    data_check(&data, 1, data.size);
+    data_close(&data);
 }

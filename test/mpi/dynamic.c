@@ -1,6 +1,8 @@
 /* Jobs that meet, and MPI that starts more than once. */
 #include <dirent.h>
 #include <malloc.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -13,7 +15,8 @@ static void swap_with_all(MPI_Comm comm, int others)
         int other = (step + others - own % others) % others;
         struct data out = data_open(ODD_BLOCKS, 400000), in = data_open(CONTIGUOUS, 400000);
         data_fill(&out, (uint64_t) own);
-        MPI_Sendrecv(out.base, 1, out.type, other, 0, in.base, 1, in.type, other, 0, comm, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(out.base, 1, out.type, other, 0, in.base, 1, in.type, other, 0, comm,
+                     MPI_STATUS_IGNORE);
         data_check(&in, (uint64_t) other, in.size);
         data_close(&out);
         data_close(&in);
@@ -42,7 +45,8 @@ void test_spawned(void)
 static void spawn(int children)
 {
     MPI_Comm other_job;
-    MPI_Comm_spawn(program, (char *[]){"spawned", NULL}, children, MPI_INFO_NULL, 0, WORLD, &other_job, MPI_ERRCODES_IGNORE);
+    MPI_Comm_spawn(program, (char *[]){"spawned", NULL}, children, MPI_INFO_NULL, 0, WORLD,
+                   &other_job, MPI_ERRCODES_IGNORE);
     talk_and_part(&other_job, false);
 }
 
@@ -75,7 +79,8 @@ void test_spawn_cycles(void)
     for (int i = 0; i < 100; i++)
         spawn(1);
     int descriptors_now = open_descriptors();
-    CONTEXT("%d to %d descriptors, %zu to %zu bytes", descriptors, descriptors_now, memory, mallinfo2().uordblks);
+    CONTEXT("%d to %d descriptors, %zu to %zu bytes", descriptors, descriptors_now, memory,
+            mallinfo2().uordblks);
     CHECK(descriptors_now <= descriptors + 2 && mallinfo2().uordblks < memory + 64 * KIB);
 }
 
@@ -137,4 +142,63 @@ void test_sessions(void)
         MPI_Group_free(&group);
         MPI_Session_finalize(&session);
     }
+}
+
+/* This and test_connect run as separate jobs, which pass the port through the file TRYST_TEST_PORT.
+ */
+void test_accept(void)
+{
+    char port[MPI_MAX_PORT_NAME] = "";
+    MPI_Comm other_job;
+    if (rank == 0) {
+        FILE *file = fopen(getenv("TRYST_TEST_PORT"), "w");
+        MPI_Open_port(MPI_INFO_NULL, port);
+        CHECK(file && fwrite(port, sizeof port, 1, file) == 1 && !fclose(file));
+    }
+    for (int round = 0; round < 5; round++) {
+        MPI_Comm_accept(port, MPI_INFO_NULL, 0, WORLD, &other_job);
+        talk_and_part(&other_job, false);
+    }
+    if (rank == 0)
+        MPI_Close_port(port);
+}
+
+void test_connect(void)
+{
+    char port[MPI_MAX_PORT_NAME] = "";
+    MPI_Comm other_job;
+    if (rank == 0) {
+        FILE *file = fopen(getenv("TRYST_TEST_PORT"), "r");
+        CHECK(file && fread(port, sizeof port, 1, file) == 1 && !fclose(file));
+    }
+    for (int round = 0; round < 5; round++) {
+        MPI_Comm_connect(port, MPI_INFO_NULL, 0, WORLD, &other_job);
+        talk_and_part(&other_job, true);
+    }
+}
+
+void test_join(void)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    struct sockaddr *generic = (struct sockaddr *) &address;
+    socklen_t size = sizeof address;
+    int own = socket(AF_INET, SOCK_STREAM, 0);
+    CHECK(own >= 0);
+    CHECK(rank == 1 ||
+          (!bind(own, generic, size) && !listen(own, 1) && !getsockname(own, generic, &size)));
+    MPI_Bcast(&address, sizeof address, MPI_BYTE, 0, WORLD);
+    CHECK(rank == 0 || !connect(own, generic, size));
+    MPI_Comm joined;
+    MPI_Comm_join(rank == 0 ? accept(own, NULL, NULL) : own, &joined);
+    talk_and_part(&joined, rank);
+}
+
+/* The others are in MPI_Finalize before the last rank has sent anything. */
+void test_late_reduce(void)
+{
+    int late = getpid() % ranks, sum = 0, one = 1;
+    if (rank == late || rank == ranks - 1)
+        usleep((useconds_t) getpid() * 7919 % 6000);
+    MPI_Reduce(&one, &sum, 1, MPI_INT, MPI_SUM, 0, WORLD);
+    CHECK(rank != 0 || sum == ranks);
 }

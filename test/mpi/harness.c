@@ -21,7 +21,8 @@ unsigned long long counter(const char *name)
     }
     unsigned long long value;
     snprintf(full_name, sizeof full_name, "tryst_%s", name);
-    CHECK(!MPI_T_pvar_get_index(full_name, MPI_T_PVAR_CLASS_COUNTER, &index) && index < (int) COUNT_OF(handles));
+    CHECK(!MPI_T_pvar_get_index(full_name, MPI_T_PVAR_CLASS_COUNTER, &index) &&
+          index < (int) COUNT_OF(handles));
     CHECK(!MPI_T_pvar_read(session, handles[index], &value));
     return value;
 }
@@ -34,7 +35,10 @@ bool setting_is(const char *name, const char *value)
 
 bool is_local(int other)
 {
-    return setting_is("MPIR_CVAR_NUM_CLIQUES", "2") ? other % 2 == rank % 2 : !setting_is("MPIR_CVAR_NOLOCAL", "1");
+    if (getenv("TRYST_TEST_PAIRS")) /* two ranks on each host */
+        return other / 2 == rank / 2;
+    return setting_is("MPIR_CVAR_NUM_CLIQUES", "2") ? other % 2 == rank % 2
+                                                    : !setting_is("MPIR_CVAR_NOLOCAL", "1");
 }
 
 static MPI_Datatype blocks_and_rest(size_t size, size_t block)
@@ -50,7 +54,8 @@ static MPI_Datatype blocks_and_rest(size_t size, size_t block)
 
 struct data data_open(enum layout layout, size_t size)
 {
-    static const size_t blocks[] = {[CONTIGUOUS] = SIZE_MAX, [TINY_BLOCKS] = 8, [ODD_BLOCKS] = 1001, [LARGE_BLOCKS] = 140001};
+    static const size_t blocks[] = {
+        [CONTIGUOUS] = SIZE_MAX, [TINY_BLOCKS] = 8, [ODD_BLOCKS] = 1001, [LARGE_BLOCKS] = 140001};
     struct data data = {.count = 1, .size = size, .block = blocks[layout]};
     data.extent = size + size / data.block * GAP + GUARD;
     data.base = calloc(data.extent, 1);
@@ -71,7 +76,8 @@ void data_fill(struct data *data, uint64_t seed)
 {
     unsigned char *at = data->base;
     for (size_t offset = 0; offset < data->size; at += GAP)
-        for (size_t end = data->size - offset < data->block ? data->size : offset + data->block; offset < end; offset++)
+        for (size_t end = data->size - offset < data->block ? data->size : offset + data->block;
+             offset < end; offset++)
             *at++ = pattern(seed, offset);
 }
 
@@ -80,7 +86,8 @@ void data_check(const struct data *data, uint64_t seed, size_t size)
     const unsigned char *at = data->base;
     unsigned char wrong = 0;
     for (size_t offset = 0; offset < size;) {
-        for (size_t end = size - offset < data->block ? size : offset + data->block; offset < end; offset++)
+        for (size_t end = size - offset < data->block ? size : offset + data->block; offset < end;
+             offset++)
             wrong |= *at++ ^ pattern(seed, offset);
         for (size_t i = 0; i < GAP; i++)
             wrong |= *at++;

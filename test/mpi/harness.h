@@ -49,11 +49,49 @@ void flag_raise(int flag);
 /* False if that takes longer than this. */
 bool flag_await(int flag, double seconds);
 
-#define TESTS(X) \
-    X(sizes) X(datatypes) X(modes) X(all_to_all) X(truncation) X(cancel) X(matched_probe) X(freed_datatype) X(crossing) \
-    X(remapped) X(read_only) X(forked) X(revoked) X(late_cancel) X(huge) X(huge_eager) X(many_outstanding) X(flood) X(one_sided) \
-    X(raised_limit) X(attach_refused) X(get_overlaps) X(takeover) X(sends_leave) X(bursts) X(sleeping) X(threads) \
-    X(spawn) X(spawned) X(spawn_cycles) X(bad_port) X(sessions) X(signals_kept)
+#define TESTS(X)                                                                                   \
+    X(sizes)                                                                                       \
+    X(datatypes)                                                                                   \
+    X(modes)                                                                                       \
+    X(all_to_all)                                                                                  \
+    X(truncation)                                                                                  \
+    X(cancel)                                                                                      \
+    X(matched_probe)                                                                               \
+    X(freed_datatype)                                                                              \
+    X(crossing)                                                                                    \
+    X(remapped)                                                                                    \
+    X(read_only)                                                                                   \
+    X(forked)                                                                                      \
+    X(revoked)                                                                                     \
+    X(late_cancel)                                                                                 \
+    X(huge)                                                                                        \
+    X(huge_eager)                                                                                  \
+    X(many_outstanding)                                                                            \
+    X(flood)                                                                                       \
+    X(one_sided)                                                                                   \
+    X(raised_limit)                                                                                \
+    X(attach_refused)                                                                              \
+    X(get_overlaps)                                                                                \
+    X(takeover)                                                                                    \
+    X(sends_leave)                                                                                 \
+    X(bursts)                                                                                      \
+    X(sleeping)                                                                                    \
+    X(threads)                                                                                     \
+    X(spawn)                                                                                       \
+    X(spawned)                                                                                     \
+    X(spawn_cycles)                                                                                \
+    X(bad_port)                                                                                    \
+    X(sessions)                                                                                    \
+    X(signals_kept)                                                                                \
+    X(get_holds_lock)                                                                              \
+    X(freed_requests)                                                                              \
+    X(pipeline_memory)                                                                             \
+    X(accept)                                                                                      \
+    X(connect)                                                                                     \
+    X(join)                                                                                        \
+    X(late_reduce)                                                                                 \
+    X(shared_window)                                                                               \
+    X(lazy_library)
 
 #define DECLARE_TEST(name) void test_##name(void);
 TESTS(DECLARE_TEST)

@@ -25,12 +25,15 @@ int main(int argc, char **argv)
     CHECK(argc > 1);
     program = argv[0];
     const struct test *first = find(argv[1]);
-    if (first->run == test_sessions || first->run == test_signals_kept) { /* these start MPI themselves */
+    if (first->run == test_sessions || first->run == test_signals_kept ||
+        first->run == test_freed_requests) { /* these start MPI themselves */
         first->run();
         return 0;
     }
     MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
-    MPI_Init_thread(&argc, &argv, first->run == test_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+    MPI_Init_thread(&argc, &argv,
+                    first->run == test_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                    &provided);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
     if (!setting_is("MPIR_CVAR_NEMESIS_NETMOD", "tcp"))
@@ -42,7 +45,8 @@ int main(int argc, char **argv)
     }
     MPI_Finalize();
     CONTEXT("every key must have been released");
-    CHECK(setting_is("MPIR_CVAR_NEMESIS_NETMOD", "tcp") || counter("regions_exposed") == counter("regions_withdrawn"));
+    CHECK(setting_is("MPIR_CVAR_NEMESIS_NETMOD", "tcp") ||
+          counter("regions_exposed") == counter("regions_withdrawn"));
     MPI_T_finalize();
     return 0;
 }

@@ -1,4 +1,6 @@
 /* Every byte of messages of every size, layout and mode, and the path that carried them. */
+#include <sys/resource.h>
+
 #include "harness.h"
 
 static const char *const protocols[] = {"get", "put", "split", "copy"};
@@ -18,8 +20,10 @@ static const char *path_counter(int other)
 
 static struct tally tally(int other)
 {
-    struct tally now = {.moved = counter("rma_read_bytes") + counter("rma_write_bytes"), .staged = counter("staged_bytes"),
-                        .fallbacks = counter("fallbacks"), .packets = counter(path_counter(other))};
+    struct tally now = {.moved = counter("rma_read_bytes") + counter("rma_write_bytes"),
+                        .staged = counter("staged_bytes"),
+                        .fallbacks = counter("fallbacks"),
+                        .packets = counter(path_counter(other))};
     for (size_t i = 0; i < COUNT_OF(protocols); i++) {
         char name[16];
         snprintf(name, sizeof name, "%s_bytes", protocols[i]);
@@ -33,7 +37,8 @@ static void check_rendezvous(struct tally before, int sender, size_t size, bool 
 {
     struct tally after = tally(1 - rank);
     unsigned long long own[] = {after.moved - before.moved, after.staged - before.staged}, other[2];
-    MPI_Sendrecv(own, 2, MPI_UNSIGNED_LONG_LONG, 1 - rank, 9, other, 2, MPI_UNSIGNED_LONG_LONG, 1 - rank, 9, WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(own, 2, MPI_UNSIGNED_LONG_LONG, 1 - rank, 9, other, 2, MPI_UNSIGNED_LONG_LONG,
+                 1 - rank, 9, WORLD, MPI_STATUS_IGNORE);
     if (rank == sender)
         return;
     CHECK(after.total - before.total == size);
@@ -71,7 +76,8 @@ static void exchange(int sender, enum layout sent_as, enum layout received_as, s
     data_check(&data, seed, size);
     data_close(&data);
 
-    bool fine = sent_as == TINY_BLOCKS || sent_as == ODD_BLOCKS || received_as == TINY_BLOCKS || received_as == ODD_BLOCKS;
+    bool fine = sent_as == TINY_BLOCKS || sent_as == ODD_BLOCKS || received_as == TINY_BLOCKS ||
+                received_as == ODD_BLOCKS;
     if (size > 300 * KIB)
         check_rendezvous(before, sender, size, fine);
     else if (size <= 4 * KIB && !getenv("MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE"))
@@ -86,11 +92,14 @@ static size_t largest(void)
 /* Every limit lies within a header's length of a power of two, or of a frame's size. */
 void test_sizes(void)
 {
-    static const int offsets[] = {-257, -256, -193, -192, -65, -64, -1, 0, 1, 64, 65, 95, 96, 97, 127, 128, 129};
+    static const int offsets[] = {-257, -256, -193, -192, -65, -64, -1,  0,  1,
+                                  64,   65,   95,   96,   97,  127, 128, 129};
     int sender = 0;
     for (size_t size = 0; rank < 2 && size <= 130; size++)
         exchange(sender ^= 1, CONTIGUOUS, CONTIGUOUS, size);
-    for (size_t base = 512; rank < 2 && base <= largest(); base = base == 64 * KIB ? 68 * KIB : base == 68 * KIB ? 128 * KIB : 2 * base)
+    for (size_t base = 512; rank < 2 && base <= largest(); base = base == 64 * KIB   ? 68 * KIB
+                                                                  : base == 68 * KIB ? 128 * KIB
+                                                                                     : 2 * base)
         for (size_t i = 0; i < COUNT_OF(offsets); i++)
             if (base <= 256 * KIB || abs(offsets[i]) <= 1)
                 exchange(sender ^= 1, CONTIGUOUS, CONTIGUOUS, base + (size_t) offsets[i]);
@@ -109,7 +118,8 @@ void test_datatypes(void)
 
 typedef int sending_call(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *);
 
-static void send_in_mode(sending_call *call, bool persistent, bool expected, enum layout layout, size_t size)
+static void send_in_mode(sending_call *call, bool persistent, bool expected, enum layout layout,
+                         size_t size)
 {
     struct data data = data_open(layout, size);
     MPI_Request request = MPI_REQUEST_NULL;
@@ -134,7 +144,8 @@ static void send_in_mode(sending_call *call, bool persistent, bool expected, enu
 
 void test_modes(void)
 {
-    sending_call *const calls[] = {MPI_Isend, MPI_Issend, MPI_Ibsend, MPI_Irsend, MPI_Send_init, MPI_Ssend_init};
+    sending_call *const calls[] = {MPI_Isend,  MPI_Issend,    MPI_Ibsend,
+                                   MPI_Irsend, MPI_Send_init, MPI_Ssend_init};
     const size_t sizes[] = {0, 8, 20000, 600000};
     int room = (int) (4 * MIB);
     void *space = malloc((size_t) room);
@@ -142,7 +153,8 @@ void test_modes(void)
     for (size_t mode = 0; mode < COUNT_OF(calls); mode++)
         for (size_t i = 0; i < 4 * COUNT_OF(sizes); i++) {
             CONTEXT("mode %zu, case %zu", mode, i);
-            send_in_mode(calls[mode], mode >= 4, i & 1 || calls[mode] == MPI_Irsend, i & 2 ? ODD_BLOCKS : CONTIGUOUS, sizes[i / 4]);
+            send_in_mode(calls[mode], mode >= 4, i & 1 || calls[mode] == MPI_Irsend,
+                         i & 2 ? ODD_BLOCKS : CONTIGUOUS, sizes[i / 4]);
         }
     MPI_Buffer_detach(&space, &room);
     free(space);
@@ -182,4 +194,27 @@ void test_huge(void)
 {
     exchange(0, CONTIGUOUS, CONTIGUOUS, 4100 * MIB);
     exchange(1, ODD_BLOCKS, LARGE_BLOCKS, 4100 * MIB + 5);
+}
+
+static size_t peak_memory(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return (size_t) usage.ru_maxrss * KIB;
+}
+
+/* Needs a protocol that stages fine-grained data. */
+void test_pipeline_memory(void)
+{
+    struct data data = data_open(ODD_BLOCKS, 100 * MIB);
+    data_fill(&data, (uint64_t) rank);
+    MPI_Barrier(WORLD);
+    size_t before = peak_memory();
+    if (rank == 0)
+        MPI_Send(data.base, 1, data.type, 1, 0, WORLD);
+    else
+        MPI_Recv(data.base, 1, data.type, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    CHECK(peak_memory() - before < 8 * MIB && counter("staged_bytes") == data.size);
+    data_check(&data, 0, data.size);
+    data_close(&data);
 }

@@ -18,10 +18,12 @@ static void end_epoch(MPI_Win window, bool passive)
     MPI_Barrier(WORLD);
 }
 
-static void put_and_get(enum layout origin_layout, enum layout target_layout, size_t size, bool passive)
+static void put_and_get(enum layout origin_layout, enum layout target_layout, size_t size,
+                        bool passive)
 {
     CONTEXT("one-sided: %zu bytes, layout %d to %d", size, origin_layout, target_layout);
-    struct data origin = data_open(origin_layout, rank == 0 ? size : 0), target = data_open(target_layout, size);
+    struct data origin = data_open(origin_layout, rank == 0 ? size : 0),
+                target = data_open(target_layout, size);
     unsigned long long before = counter("eager_gets");
     MPI_Win window;
     MPI_Win_create(target.base, (MPI_Aint) target.extent, 1, MPI_INFO_NULL, WORLD, &window);
@@ -51,11 +53,13 @@ static void put_and_get(enum layout origin_layout, enum layout target_layout, si
 static void accumulate_in_order(bool passive)
 {
     const int count = 300000, one = 1;
-    int *values = calloc((size_t) count, sizeof *values), *target = calloc((size_t) count, sizeof *target);
+    int *values = calloc((size_t) count, sizeof *values),
+        *target = calloc((size_t) count, sizeof *target);
     MPI_Win window;
     for (int i = 0; i < count; i++)
         values[i] = i;
-    MPI_Win_create(target, (MPI_Aint) ((size_t) count * sizeof *target), sizeof *target, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_create(target, (MPI_Aint) ((size_t) count * sizeof *target), sizeof *target,
+                   MPI_INFO_NULL, WORLD, &window);
     begin_epoch(window, passive);
     if (rank == 0) {
         MPI_Accumulate(values, count, MPI_INT, 1, 0, count, MPI_INT, MPI_REPLACE, window);
@@ -92,5 +96,53 @@ void test_huge_eager(void)
         MPI_Recv(data.base, 1, data.type, 0, 0, WORLD, MPI_STATUS_IGNORE);
         data_check(&data, 1, size);
     }
+    data_close(&data);
+}
+
+void test_shared_window(void)
+{
+    MPI_Comm node;
+    MPI_Win window;
+    MPI_Aint size;
+    int *own, *first, members, expected = 0, unit;
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    MPI_Comm_size(node, &members);
+    MPI_Win_allocate_shared(sizeof *own, sizeof *own, MPI_INFO_NULL, node, &own, &window);
+    *own = rank;
+    MPI_Win_fence(0, window);
+    MPI_Win_shared_query(window, 0, &size, &unit, &first);
+    for (int other = 0; other < ranks; other++)
+        if (other == rank || is_local(other))
+            CHECK(expected < members && first[expected++] == other);
+    MPI_Win_free(&window);
+    MPI_Comm_free(&node);
+}
+
+/* Rank 1 waits for the lock, to overwrite what rank 0 is getting. */
+void test_get_holds_lock(void)
+{
+    struct data data = data_open(CONTIGUOUS, 16 * MIB);
+    MPI_Win window;
+    char byte;
+    MPI_Win_create(data.base, (MPI_Aint) data.size, 1, MPI_INFO_NULL, WORLD, &window);
+    if (rank == 1)
+        data_fill(&data, 1);
+    MPI_Barrier(WORLD);
+    if (rank == 0) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+        MPI_Get(&byte, 1, MPI_CHAR, 1, 0, 1, MPI_CHAR, window);
+        MPI_Win_flush(1, window);
+    }
+    MPI_Barrier(WORLD);
+    if (rank == 0) {
+        MPI_Get(data.base, (int) data.size, MPI_BYTE, 1, 0, (int) data.size, MPI_BYTE, window);
+        MPI_Win_unlock(1, window);
+        data_check(&data, 1, data.size);
+    } else if (rank == 1) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+        memset(data.base + data.size / 2, 0, data.size / 2);
+        MPI_Win_unlock(1, window);
+    }
+    MPI_Win_free(&window);
     data_close(&data);
 }

@@ -1,4 +1,5 @@
 /* Tryst among the rules of the system and the application. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -20,7 +21,8 @@ static void forbid_attach(void)
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
     };
     struct sock_fprog rules = {COUNT_OF(filter), filter};
-    CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &rules));
+    CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+          !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &rules));
 }
 
 /* Attach works, then fails for rank 1 in the middle of a message, then for both ranks. */
@@ -48,7 +50,8 @@ void test_attach_refused(void)
         CHECK(round < 4 || rank == round % 2 || counter("copy_bytes") - copied == size);
         data_close(&data);
     }
-    CHECK(setting_is("MPIR_CVAR_TRYST_LMT", "auto") || setting_is("MPIR_CVAR_TRYST_LMT", "copy") || counter("fallbacks") > 0);
+    CHECK(setting_is("MPIR_CVAR_TRYST_LMT", "auto") || setting_is("MPIR_CVAR_TRYST_LMT", "copy") ||
+          counter("fallbacks") > 0);
 }
 
 static void handler(int number)
@@ -66,4 +69,11 @@ void test_signals_kept(void)
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         CHECK(signal(numbers[i], SIG_DFL) == handler);
     MPI_Finalize();
+}
+
+/* A job on one node does without the network libraries. */
+void test_lazy_library(void)
+{
+    MPI_Barrier(WORLD);
+    CHECK(!dlsym(RTLD_DEFAULT, "fi_getinfo") && !dlsym(RTLD_DEFAULT, "ucp_init_version"));
 }

@@ -3,7 +3,8 @@
  *
  * - every operation has a context of its own, which belongs to the provider until it completes
  * - every local buffer has a descriptor with the right access
- * - a region works once it is bound to the endpoint and enabled, by virtual address and a 4-byte key
+ * - a region works once it is bound to the endpoint and enabled, by virtual address and a 4-byte
+ * key
  * - a send may overtake a write, so a write must ask for delivery
  * - one RMA iov, a small largest message, a queue that must not overrun, and nothing to wait on
  *
@@ -21,7 +22,8 @@
 #define NEXT(name) ((__typeof__(name) *) dlsym(RTLD_NEXT, #name))
 
 enum { SCRIBBLE = 0xC5, MESSAGE_MAX = 300000 };
-static const int mr_demands = FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+static const int mr_demands =
+    FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
 
 struct region {
     struct fid_mr visible;
@@ -65,15 +67,24 @@ static int enable_region(struct fid *fid, int command, void *argument)
     return 0;
 }
 
-static int register_region(struct fid *domain, const void *base, size_t size, uint64_t access, uint64_t offset,
-                           uint64_t wanted_key, uint64_t flags, struct fid_mr **result, void *context)
+static int register_region(struct fid *domain, const void *base, size_t size, uint64_t access,
+                           uint64_t offset, uint64_t wanted_key, uint64_t flags,
+                           struct fid_mr **result, void *context)
 {
-    static struct fi_ops operations = {.size = sizeof operations, .close = close_region, .bind = bind_region, .control = enable_region};
+    static struct fi_ops operations = {.size = sizeof operations,
+                                       .close = close_region,
+                                       .bind = bind_region,
+                                       .control = enable_region};
     static uint32_t last_key;
     struct region *region = calloc(1, sizeof *region);
     CHECK(region && size && wanted_key <= UINT32_MAX);
-    *region = (struct region){.visible = {{FI_CLASS_MR, context, &operations}, region, FI_KEY_NOTAVAIL}, .base = base, .size = size, .access = access};
-    CHECK(!real_mr.reg(domain, base, size, access, offset, ++last_key, flags, &region->real, context));
+    *region =
+        (struct region){.visible = {{FI_CLASS_MR, context, &operations}, region, FI_KEY_NOTAVAIL},
+                        .base = base,
+                        .size = size,
+                        .access = access};
+    CHECK(!real_mr.reg(domain, base, size, access, offset, ++last_key, flags, &region->real,
+                       context));
     regions_open++;
     *result = &region->visible;
     return 0;
@@ -83,7 +94,8 @@ static void check_local(const void *descriptor, const void *buffer, size_t size,
 {
     const struct region *region = descriptor;
     CHECK(region && region->enabled && region->access & access && size <= MESSAGE_MAX);
-    CHECK((const char *) buffer >= region->base && (const char *) buffer + size <= region->base + region->size);
+    CHECK((const char *) buffer >= region->base &&
+          (const char *) buffer + size <= region->base + region->size);
 }
 
 static bool is_scribbled(const unsigned char *context)
@@ -111,13 +123,15 @@ static ssize_t read_completions(struct fid_cq *queue, void *entries, size_t coun
     return found;
 }
 
-static ssize_t post_receive(struct fid_ep *endpoint, void *buffer, size_t size, void *descriptor, fi_addr_t peer, void *context)
+static ssize_t post_receive(struct fid_ep *endpoint, void *buffer, size_t size, void *descriptor,
+                            fi_addr_t peer, void *context)
 {
     check_local(descriptor, buffer, size, FI_RECV);
     return take_context(context, real_msg.recv(endpoint, buffer, size, NULL, peer, context));
 }
 
-static ssize_t post_send(struct fid_ep *endpoint, const void *buffer, size_t size, void *descriptor, fi_addr_t peer, void *context)
+static ssize_t post_send(struct fid_ep *endpoint, const void *buffer, size_t size, void *descriptor,
+                         fi_addr_t peer, void *context)
 {
     check_local(descriptor, buffer, size, FI_SEND);
     return take_context(context, real_msg.send(endpoint, buffer, size, NULL, peer, context));
@@ -126,7 +140,8 @@ static ssize_t post_send(struct fid_ep *endpoint, const void *buffer, size_t siz
 static struct fi_msg_rma checked_rma(const struct fi_msg_rma *message, uint64_t access)
 {
     struct fi_msg_rma plain = *message;
-    CHECK(!getenv("TRYST_TEST_NO_RMA") && message->iov_count == 1 && message->rma_iov_count == 1 && message->rma_iov->key <= UINT32_MAX);
+    CHECK(!getenv("TRYST_TEST_NO_RMA") && message->iov_count == 1 && message->rma_iov_count == 1 &&
+          message->rma_iov->key <= UINT32_MAX);
     check_local(message->desc[0], message->msg_iov->iov_base, message->msg_iov->iov_len, access);
     plain.desc = NULL;
     return plain;
@@ -154,7 +169,8 @@ static struct fi_info *undemanding(const struct fi_info *info)
 }
 
 /* Calls that are not listed here are NULL, and so cannot slip by unchecked. */
-static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **endpoint, void *context)
+static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct fid_ep **endpoint,
+                         void *context)
 {
     if (info->ep_attr->type != FI_EP_RDM) /* the provider's own */
         return real_domain.endpoint(domain, info, endpoint, context);
@@ -162,25 +178,29 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     real_msg = *(*endpoint)->msg;
     real_rma = *(*endpoint)->rma;
     own_msg = (struct fi_ops_msg){.size = sizeof own_msg, .recv = post_receive, .send = post_send};
-    own_rma = (struct fi_ops_rma){.size = sizeof own_rma, .readmsg = post_read, .writemsg = post_write};
+    own_rma =
+        (struct fi_ops_rma){.size = sizeof own_rma, .readmsg = post_read, .writemsg = post_write};
     (*endpoint)->msg = &own_msg;
     (*endpoint)->rma = &own_rma;
     return 0;
 }
 
-static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attributes, struct fid_cq **queue, void *context)
+static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attributes,
+                      struct fid_cq **queue, void *context)
 {
     if (attributes->wait_obj != FI_WAIT_NONE)
         return -FI_ENOSYS;
     queue_room = attributes->size;
-    CHECK(attributes->format == FI_CQ_FORMAT_MSG && !real_domain.cq_open(domain, attributes, queue, context));
+    CHECK(attributes->format == FI_CQ_FORMAT_MSG &&
+          !real_domain.cq_open(domain, attributes, queue, context));
     own_cq = real_cq = *(*queue)->ops;
     own_cq.read = read_completions;
     (*queue)->ops = &own_cq;
     return 0;
 }
 
-static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain, void *context)
+static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain,
+                       void *context)
 {
     CHECK(!real_fabric.domain(fabric, undemanding(info), domain, context));
     own_domain = real_domain = *(*domain)->ops;
@@ -205,13 +225,15 @@ EXPORTED int fi_fabric(struct fi_fabric_attr *attributes, struct fid_fabric **fa
     return 0;
 }
 
-EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags, const struct fi_info *hints, struct fi_info **found)
+EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
+                        const struct fi_info *hints, struct fi_info **found)
 {
     if (inside || real_fabric.domain)
         return NEXT(fi_getinfo)(version, node, service, flags, hints, found);
     *found = NULL;
     if (!(hints->mode & FI_CONTEXT2) || (hints->domain_attr->mr_mode & mr_demands) != mr_demands ||
-        hints->tx_attr->msg_order & FI_ORDER_SAW || (hints->caps & FI_RMA && getenv("TRYST_TEST_NO_RMA")))
+        hints->tx_attr->msg_order & FI_ORDER_SAW ||
+        (hints->caps & FI_RMA && getenv("TRYST_TEST_NO_RMA")))
         return -FI_ENODATA;
     inside = true;
     int result = NEXT(fi_getinfo)(version, node, service, flags, hints, found);

@@ -63,7 +63,8 @@ static struct peer *peer_of(struct node *node, unsigned other)
 {
     struct peer *peer = &node->peers[other];
     if (!peer->lmt) {
-        struct tryst_link *link = tryst_network_add_link(node->network, &node->number, sizeof node->number, false);
+        struct tryst_link *link =
+            tryst_network_add_link(node->network, &node->number, sizeof node->number);
         link->owner = peer;
         tryst_stream_init(&peer->stream, &node->streams, link);
         peer->lmt = tryst_lmt_add_peer(node->lmt, link);
@@ -86,7 +87,8 @@ static void finished(void *owner, bool succeeded)
     struct message *message = side->message;
     CHECK(!side->finished && (succeeded || failures_expected));
     if (succeeded)
-        CHECK(strided_holds(&side->buffer, message->header.message, side == &message->sender ? message->size : message->wanted));
+        CHECK(strided_holds(&side->buffer, message->header.message,
+                            side == &message->sender ? message->size : message->wanted));
     strided_close(&side->buffer);
     side->finished = true;
     side->transfer = NULL;
@@ -145,7 +147,8 @@ static void take_packet(struct peer *peer, struct header header, const struct tr
         peer->arriving = message;
         take_eager_data(peer, record->data, record->data_size);
     } else if (header.type == RTS) {
-        CHECK(record->data_size == message->cookie_size && !memcmp(record->data, message->cookie, message->cookie_size));
+        CHECK(record->data_size == message->cookie_size &&
+              !memcmp(record->data, message->cookie, message->cookie_size));
         message->announced = true;
     } else if (header.type == CANCEL && !message->matched) {
         message->cancelled = message->receiver.finished = true;
@@ -168,7 +171,8 @@ static bool take_record(struct tryst_link *link, const struct tryst_record *reco
         return true;
     }
     struct message *message = &messages[header.message];
-    struct side *side = peer == &nodes[message->from].peers[message->to] ? &message->sender : &message->receiver;
+    struct side *side =
+        peer == &nodes[message->from].peers[message->to] ? &message->sender : &message->receiver;
     CHECK(side->transfer); /* in MPICH, the packet would reach a request that is gone */
     if (header.type == TRYST_PACKET_DONE)
         tryst_lmt_handle_done(side->transfer);
@@ -200,8 +204,11 @@ static void post(struct message *message)
     bool eager = message->header.type == EAGER;
     if (!eager && !any(5))
         message->wanted = any(2) ? 0 : any(message->size + 1);
-    message->sender = (struct side){.message = message, .buffer = strided_open(message->size, any_block_size())};
-    message->receiver = (struct side){.message = message, .buffer = strided_open(message->wanted + any(2) * any(99), any_block_size())};
+    message->sender =
+        (struct side){.message = message, .buffer = strided_open(message->size, any_block_size())};
+    message->receiver =
+        (struct side){.message = message,
+                      .buffer = strided_open(message->wanted + any(2) * any(99), any_block_size())};
     strided_fill(&message->sender.buffer, message->header.message);
 
     struct peer *peer = peer_of(&nodes[message->from], message->to);
@@ -210,16 +217,23 @@ static void post(struct message *message)
     if (eager) {
         for (size_t i = 0; i < sizeof message->prefix; i++)
             message->prefix[i] = (char) any(256);
-        message->send = (struct tryst_send){.prefix = message->prefix, .prefix_size = any(2) * any(sizeof message->prefix),
-                                            .body = message->sender.buffer, .done = eager_sent};
+        message->send = (struct tryst_send){.prefix = message->prefix,
+                                            .prefix_size = any(2) * any(sizeof message->prefix),
+                                            .body = message->sender.buffer,
+                                            .done = eager_sent};
     } else {
-        message->sender.transfer = tryst_lmt_send(peer->lmt, &message->sender, &message->sender.buffer, message->cookie, &message->cookie_size);
-        message->send = (struct tryst_send){.body = tryst_buffer_contiguous(message->cookie, message->cookie_size), .done = packet_sent};
+        message->sender.transfer =
+            tryst_lmt_send(peer->lmt, &message->sender, &message->sender.buffer, message->cookie,
+                           &message->cookie_size);
+        message->send = (struct tryst_send){
+            .body = tryst_buffer_contiguous(message->cookie, message->cookie_size),
+            .done = packet_sent};
     }
     queue(peer, &message->send, &message->header);
 }
 
-/* What the program may do about a rendezvous: match it, cancel it, or learn that it was cancelled. */
+/* What the program may do about a rendezvous: match it, cancel it, or learn that it was cancelled.
+ */
 static void act_on(struct message *message)
 {
     if (message->cancelled && message->sender.transfer) {
@@ -229,11 +243,13 @@ static void act_on(struct message *message)
         message->cancelling = true;
         message->cancel_header = (struct header){CANCEL, message->header.message};
         message->cancel = (struct tryst_send){.done = packet_sent};
-        queue(peer_of(&nodes[message->from], message->to), &message->cancel, &message->cancel_header);
+        queue(peer_of(&nodes[message->from], message->to), &message->cancel,
+              &message->cancel_header);
     } else if (message->announced && !message->matched && !message->cancelled) {
         message->matched = true;
-        message->receiver.transfer = tryst_lmt_receive(peer_of(&nodes[message->to], message->from)->lmt, &message->receiver,
-                                                       &message->receiver.buffer, message->wanted, message->cookie, message->cookie_size);
+        message->receiver.transfer = tryst_lmt_receive(
+            peer_of(&nodes[message->to], message->from)->lmt, &message->receiver,
+            &message->receiver.buffer, message->wanted, message->cookie, message->cookie_size);
         CHECK(message->receiver.transfer);
     }
 }
@@ -323,8 +339,11 @@ static void run(uint64_t seed)
     enum tryst_protocol_id forced = any(TRYST_COPY + 1);
     bool ranks_differ = !any(10);
     for (unsigned i = 0; i < STRICT_NODES; i++) {
-        nodes[i] = (struct node){.number = i, .lmt = tryst_lmt_open(&lmt_host, ranks_differ ? any(TRYST_COPY + 1) : forced)};
-        nodes[i].network = tryst_network_open(strict_open(i), &network_host, &nodes[i], &packets);
+        nodes[i] = (struct node){
+            .number = i,
+            .lmt = tryst_lmt_open(&lmt_host, ranks_differ ? any(TRYST_COPY + 1) : forced)};
+        nodes[i].network =
+            tryst_network_open(strict_open(i), &network_host, &nodes[i], 1, &packets);
         tryst_streams_init(&nodes[i].streams);
     }
     memset(messages, 0, sizeof messages);
@@ -343,13 +362,15 @@ static void run(uint64_t seed)
 
 int main(int argc, char **argv)
 {
-    uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 10) : 1, seeds = argc > 2 ? strtoull(argv[2], NULL, 10) : 1000;
+    uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 10) : 1,
+             seeds = argc > 2 ? strtoull(argv[2], NULL, 10) : 1000;
     for (uint64_t seed = first; seed < first + seeds; seed++)
         run(seed);
 
     const struct tryst_counters *seen = &tryst_counters;
     CONTEXT("the seeds must reach every path");
-    CHECK(seeds < 1000 || (seen->get_bytes && seen->put_bytes && seen->split_bytes && seen->copy_bytes && seen->staged_bytes &&
-                           seen->takeovers && seen->fallbacks && seen->credit_stalls));
+    CHECK(seeds < 1000 ||
+          (seen->get_bytes && seen->put_bytes && seen->split_bytes && seen->copy_bytes &&
+           seen->staged_bytes && seen->takeovers && seen->fallbacks && seen->credit_stalls));
     return 0;
 }

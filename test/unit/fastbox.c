@@ -61,7 +61,8 @@ int main(void)
         struct tryst_record expected = next_record(&state), record;
         while (!tryst_fastbox_peek(&reader, &record))
             sched_yield();
-        CHECK(record.kind == expected.kind && record.header_size == expected.header_size && record.data_size == expected.data_size);
+        CHECK(record.kind == expected.kind && record.header_size == expected.header_size &&
+              record.data_size == expected.data_size);
         for (size_t i = 0; i < record.data_size; i++)
             CHECK(((const unsigned char *) record.data)[i] == pattern(number, i));
         for (size_t i = 0; i < record.header_size; i++)

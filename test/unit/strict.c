@@ -15,7 +15,12 @@ struct region {
 
 struct event {
     TAILQ_ENTRY(event) line;
-    enum { FRAME, SENT, RMA, LANDING } kind; /* a landing is a put that has completed, unseen as yet */
+    enum {
+        FRAME,
+        SENT,
+        RMA,
+        LANDING
+    } kind; /* a landing is a put that has completed, unseen as yet */
     unsigned from, to;
     struct tryst_frame *frame;
     struct tryst_rma *rma;
@@ -51,20 +56,27 @@ static struct event *add_event(unsigned node, struct event fields, const void *b
     return event;
 }
 
-static bool expose(struct tryst_memory *memory, void *base, size_t size, unsigned access, struct tryst_region *exposed)
+static bool expose(struct tryst_memory *memory, void *base, size_t size, unsigned access,
+                   struct tryst_region *exposed)
 {
     CHECK(rules.style != TRYST_RMA_NONE && size > 0);
     if (chance(rules.refusal_percent))
         return false;
     struct region *region = tryst_alloc(sizeof *region);
-    *region = (struct region){.node = TRYST_CONTAINER(memory, struct node, fabric.memory)->number, .access = access,
-                              .base = base, .size = size, .address = draw(&rules.seed, 1 << 30)};
+    *region = (struct region){.node = TRYST_CONTAINER(memory, struct node, fabric.memory)->number,
+                              .access = access,
+                              .base = base,
+                              .size = size,
+                              .address = draw(&rules.seed, 1 << 30)};
     last_key++;
     for (size_t i = 0; i < rules.key_size; i++)
         region->key[i] = (char) (i < 4 ? last_key >> 8 * i : pattern(last_key, i));
     LIST_INSERT_HEAD(&regions, region, siblings);
     open_regions++;
-    *exposed = (struct tryst_region){.address = region->address, .key = region->key, .key_size = rules.key_size, .handle = region};
+    *exposed = (struct tryst_region){.address = region->address,
+                                     .key = region->key,
+                                     .key_size = rules.key_size,
+                                     .handle = region};
     return true;
 }
 
@@ -86,7 +98,8 @@ static char *target_of(const struct tryst_rma *rma, unsigned node)
             break;
     CHECK(region && region->node == node && region->access & rma->access);
     CHECK(region->access != (TRYST_READ | TRYST_WRITE) || region->size <= sizeof(uint64_t));
-    CHECK(rma->remote >= region->address && rma->remote - region->address + rma->size <= region->size);
+    CHECK(rma->remote >= region->address &&
+          rma->remote - region->address + rma->size <= region->size);
     return region->base + (rma->remote - region->address);
 }
 
@@ -98,9 +111,11 @@ static void perform(const struct tryst_rma *rma, unsigned node, size_t size)
         memcpy(rma->local, target_of(rma, node), size);
 }
 
-static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *link, struct tryst_rma *rma)
+static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *link,
+                               struct tryst_rma *rma)
 {
-    unsigned from = TRYST_CONTAINER(memory, struct node, fabric.memory)->number, to = ((struct node *) link->endpoint)->number;
+    unsigned from = TRYST_CONTAINER(memory, struct node, fabric.memory)->number,
+             to = ((struct node *) link->endpoint)->number;
     target_of(rma, to);
     if (chance(rules.busy_percent))
         return TRYST_AGAIN;
@@ -119,7 +134,11 @@ static void finish_rma(const struct event *event)
     struct tryst_rma *rma = event->rma;
     bool fails = chance(rules.refusal_percent);
     if (!fails && rma->access == TRYST_WRITE && !rma->confirm && chance(50)) {
-        struct event fields = {.kind = LANDING, .from = event->from, .to = event->to, .landing = *rma, .size = rma->size + rma->key_size};
+        struct event fields = {.kind = LANDING,
+                               .from = event->from,
+                               .to = event->to,
+                               .landing = *rma,
+                               .size = rma->size + rma->key_size};
         char *bytes = tryst_alloc(fields.size);
         memcpy(mempcpy(bytes, rma->local, rma->size), rma->key, rma->key_size);
         add_event(event->to, fields, bytes);
@@ -139,7 +158,8 @@ static void happen(struct node *node, struct event *event)
         listener->arrived(listener, event->bytes, event->size);
         break;
     case SENT:
-        CHECK(event->size == event->frame->size && !memcmp(event->bytes, event->frame->bytes, event->size));
+        CHECK(event->size == event->frame->size &&
+              !memcmp(event->bytes, event->frame->bytes, event->size));
         listener->sent(event->frame, true);
         break;
     case RMA:
@@ -158,7 +178,8 @@ static bool poll_node(struct tryst_fabric *fabric)
     bool any = false;
     for (struct event *event; (event = TAILQ_FIRST(&node->events)) && chance(80); any = true) {
         /* Nothing overtakes a landing. */
-        for (size_t skip = draw(&rules.seed, LOOK_AHEAD); skip && event->kind != LANDING && TAILQ_NEXT(event, line); skip--)
+        for (size_t skip = draw(&rules.seed, LOOK_AHEAD);
+             skip && event->kind != LANDING && TAILQ_NEXT(event, line); skip--)
             event = TAILQ_NEXT(event, line);
         TAILQ_REMOVE(&node->events, event, line);
         happen(node, event);
@@ -167,7 +188,8 @@ static bool poll_node(struct tryst_fabric *fabric)
     return any;
 }
 
-static enum tryst_status send_frame(struct tryst_fabric *fabric, void *endpoint, struct tryst_frame *frame)
+static enum tryst_status send_frame(struct tryst_fabric *fabric, void *endpoint,
+                                    struct tryst_frame *frame)
 {
     struct node *to = endpoint;
     unsigned from = TRYST_CONTAINER(fabric, struct node, fabric)->number;
@@ -176,10 +198,12 @@ static enum tryst_status send_frame(struct tryst_fabric *fabric, void *endpoint,
         return TRYST_AGAIN;
     to->bytes_from[from] += frame->size;
     peak_bytes = tryst_max(peak_bytes, to->bytes_from[from]);
-    add_event(to->number, (struct event){.kind = FRAME, .from = from, .size = frame->size}, frame->bytes);
+    add_event(to->number, (struct event){.kind = FRAME, .from = from, .size = frame->size},
+              frame->bytes);
     if (chance(50))
         return TRYST_DONE;
-    add_event(from, (struct event){.kind = SENT, .frame = frame, .size = frame->size}, frame->bytes);
+    add_event(from, (struct event){.kind = SENT, .frame = frame, .size = frame->size},
+              frame->bytes);
     return TRYST_STARTED;
 }
 
@@ -222,12 +246,20 @@ void strict_begin(struct strict_rules new_rules)
 struct tryst_fabric *strict_open(unsigned number)
 {
     struct node *node = &nodes[number];
-    *node = (struct node){
-        .fabric = {.memory = {rules.style, rules.rma_max, rules.segment_min, expose, withdraw, start},
-                   .grade = TRYST_GRADE_SOFTWARE, .frame_max = FRAME_MAX, .address = &node->number,
-                   .address_size = sizeof node->number, .connect = connect_to, .disconnect = disconnect,
-                   .send = send_frame, .forget = forget, .poll = poll_node, .stop = stop, .close = stop},
-        .number = number};
+    *node = (struct node){.fabric = {.memory = {rules.style, rules.rma_max, rules.segment_min,
+                                                expose, withdraw, start},
+                                     .grade = TRYST_GRADE_SOFTWARE,
+                                     .frame_max = FRAME_MAX,
+                                     .address = &node->number,
+                                     .address_size = sizeof node->number,
+                                     .connect = connect_to,
+                                     .disconnect = disconnect,
+                                     .send = send_frame,
+                                     .forget = forget,
+                                     .poll = poll_node,
+                                     .stop = stop,
+                                     .close = stop},
+                          .number = number};
     TAILQ_INIT(&node->events);
     return &node->fabric;
 }

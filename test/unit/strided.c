@@ -38,15 +38,19 @@ static size_t extent(size_t size, size_t block_size)
 
 struct tryst_buffer strided_open(size_t size, size_t block_size)
 {
-    return (struct tryst_buffer){.layout = block_size ? &layout : NULL, .base = tryst_alloc_zeroed(extent(size, block_size)),
-                                 .size = size, .block_size = block_size};
+    return (struct tryst_buffer){.layout = block_size ? &layout : NULL,
+                                 .base = tryst_alloc_zeroed(extent(size, block_size)),
+                                 .size = size,
+                                 .block_size = block_size};
 }
 
-__attribute__((no_sanitize("address", "undefined"))) static void fill(struct tryst_buffer *buffer, uint64_t seed, size_t size)
+__attribute__((no_sanitize("address", "undefined"))) static void fill(struct tryst_buffer *buffer,
+                                                                      uint64_t seed, size_t size)
 {
     char *block;
     for (size_t done = 0; done < size;)
-        for (size_t left = tryst_min(tryst_buffer_locate(buffer, done, &block), size - done); left; left--)
+        for (size_t left = tryst_min(tryst_buffer_locate(buffer, done, &block), size - done); left;
+             left--)
             *block++ = (char) pattern(seed, done++);
 }
 

@@ -11,29 +11,35 @@ static struct tryst_peer *add_peer(MPIDI_VC_t *vc, int port_tag)
 {
     struct identity identity = {vc->pg ? MPIR_Process.rank : port_tag, ""};
     if (vc->pg)
-        snprintf(identity.group, sizeof identity.group, "%s", (const char *) MPIDI_Process.my_pg->id);
+        snprintf(identity.group, sizeof identity.group, "%s",
+                 (const char *) MPIDI_Process.my_pg->id);
     size_t size = offsetof(struct identity, group) + strlen(identity.group);
     tryst_network_is_in_use();
-    return tryst_peer_create(vc, tryst_network_add_link(tryst.network, &identity, size, vc->pg != MPIDI_Process.my_pg));
+    return tryst_peer_create(vc, tryst_network_add_link(tryst.network, &identity, size));
 }
 
 int tryst_get_business_card(int rank, char **card, int *room)
 {
     (void) rank;
     const struct tryst_card *own = &tryst.directory.card;
-    if (!MPL_str_add_string_arg(card, room, "host", own->host) && !MPL_str_add_int_arg(card, room, "port", own->port) &&
+    if (!MPL_str_add_string_arg(card, room, "host", own->host) &&
+        !MPL_str_add_int_arg(card, room, "port", own->port) &&
         !MPL_str_add_binary_arg(card, room, "tryst", (const char *) &own->key, sizeof own->key))
         return MPI_SUCCESS;
-    tryst_fail("the host name does not fit in a business card. Start the job with mpiexec's -iface");
+    tryst_fail(
+        "the host name does not fit in a business card. Start the job with mpiexec's -iface");
     return tryst_mpi_error(MPI_ERR_OTHER);
 }
 
 static bool read_card(const char *text, struct tryst_card *card)
 {
     int port, size;
-    if (MPL_str_get_string_arg(text, "host", card->host, sizeof card->host) || MPL_str_get_int_arg(text, "port", &port) ||
+    if (MPL_str_get_string_arg(text, "host", card->host, sizeof card->host) ||
+        MPL_str_get_int_arg(text, "port", &port) ||
         MPL_str_get_binary_arg(text, "tryst", (char *) &card->key, sizeof card->key, &size))
-        return tryst_fail("\"%s\" names no process that runs Tryst. Check the port name, and that neither job uses the tcp netmod", text);
+        return tryst_fail("\"%s\" names no process that runs Tryst. Check the port name, and that "
+                          "neither job uses the tcp netmod",
+                          text);
     card->port = (uint16_t) port;
     return true;
 }
@@ -41,7 +47,8 @@ static bool read_card(const char *text, struct tryst_card *card)
 static bool ask_for_address(struct tryst_peer *peer, const char *card_text)
 {
     struct tryst_card card;
-    return read_card(card_text, &card) && tryst_directory_ask(&tryst.directory, &card, tryst_libraries_current(), peer);
+    return read_card(card_text, &card) &&
+           tryst_directory_ask(&tryst.directory, &card, tryst_libraries_current(), peer);
 }
 
 static bool call(struct tryst_peer *peer)
@@ -49,11 +56,13 @@ static bool call(struct tryst_peer *peer)
     MPIDI_VC_t *vc = peer->vc;
     if (peer->foreign) {
         char card[MPIDI_MAX_KVS_VALUE_LEN];
-        return (!MPIDI_PG_GetConnString(vc->pg, vc->pg_rank, card, sizeof card) || tryst_fail("its business card is missing")) &&
+        return (!MPIDI_PG_GetConnString(vc->pg, vc->pg_rank, card, sizeof card) ||
+                tryst_fail("its business card is missing")) &&
                ask_for_address(peer, card);
     }
     struct tryst_address address = {.size = sizeof address.bytes};
-    return tryst_exchange_get(vc->pg_rank, "address", address.bytes, &address.size) && tryst_network_connect(peer->stream.link, &address);
+    return tryst_exchange_get(vc->pg_rank, "address", address.bytes, &address.size) &&
+           tryst_network_connect(peer->stream.link, &address);
 }
 
 struct tryst_peer *tryst_contact(MPIDI_VC_t *vc)
@@ -113,7 +122,8 @@ static struct tryst_link *greeted(void *context, const void *bytes, size_t size)
         return NULL;
     MPIDI_VC_t *vc = &group->vct[identity.number];
     struct tryst_peer *peer = *tryst_peer_slot(vc);
-    if (vc->state == MPIDI_VC_STATE_MORIBUND || (peer && (peer->state != TRYST_PEER_OPEN || peer->stream.link->transport->shared_memory)))
+    if (vc->state == MPIDI_VC_STATE_MORIBUND ||
+        (peer && (peer->state != TRYST_PEER_OPEN || peer->stream.link->transport->shared_memory)))
         return NULL;
     return (peer ? peer : add_peer(vc, 0))->stream.link;
 }
@@ -135,5 +145,6 @@ static void answered(void *asker, const struct tryst_address *address)
     tryst_network_is_in_use();
 }
 
-const struct tryst_network_host tryst_network_host = {{tryst_receive_record, tryst_peer_link_broke}, greeted};
+const struct tryst_network_host tryst_network_host = {{tryst_receive_record, tryst_peer_link_broke},
+                                                      greeted};
 const struct tryst_directory_host tryst_directory_host = {asked, answered};

@@ -12,14 +12,15 @@ enum { BLOCKS_AT_ONCE = 32 };
 struct cursor {
     MPIR_Datatype *type;
     MPIR_Segment *segment; /* keeps its place between calls */
-    size_t first, total;   /* of all the data, the offset of the buffer's first byte, and the size */
+    size_t first, total; /* of all the data, the offset of the buffer's first byte, and the size */
     /* The blocks last looked up: */
     struct iovec blocks[BLOCKS_AT_ONCE];
     int block, block_count;
     size_t block_offset;
 };
 
-static void transfer_grains(struct cursor *cursor, bool packing, size_t begin, size_t end, char *bytes)
+static void transfer_grains(struct cursor *cursor, bool packing, size_t begin, size_t end,
+                            char *bytes)
 {
     MPI_Aint last = (MPI_Aint) end;
     if (packing)
@@ -67,7 +68,8 @@ static void look_up_blocks(struct cursor *cursor, size_t offset)
     cursor->block = 0;
     cursor->block_count = BLOCKS_AT_ONCE;
     cursor->block_offset = offset;
-    MPIR_Segment_to_iov(cursor->segment, (MPI_Aint) offset, &last, cursor->blocks, &cursor->block_count);
+    MPIR_Segment_to_iov(cursor->segment, (MPI_Aint) offset, &last, cursor->blocks,
+                        &cursor->block_count);
 }
 
 static size_t locate(struct tryst_buffer *buffer, size_t offset, char **address)
@@ -94,14 +96,17 @@ struct tryst_buffer tryst_datatype_open(MPIR_Request *request, size_t first, siz
     intptr_t total;
     MPIR_Datatype *type;
     MPI_Aint lower_bound;
-    MPIDI_Datatype_get_info(request->dev.user_count, request->dev.datatype, contiguous, total, type, lower_bound);
+    MPIDI_Datatype_get_info(request->dev.user_count, request->dev.datatype, contiguous, total, type,
+                            lower_bound);
     size = tryst_min(size, (size_t) total - first);
     if (contiguous || !size)
-        return tryst_buffer_contiguous(MPIR_get_contig_ptr(request->dev.user_buf, lower_bound + (MPI_Aint) first), size);
+        return tryst_buffer_contiguous(
+            MPIR_get_contig_ptr(request->dev.user_buf, lower_bound + (MPI_Aint) first), size);
 
     struct cursor *cursor = tryst_alloc(sizeof *cursor);
     cursor->type = type;
-    cursor->segment = MPIR_Segment_alloc(request->dev.user_buf, request->dev.user_count, request->dev.datatype);
+    cursor->segment =
+        MPIR_Segment_alloc(request->dev.user_buf, request->dev.user_count, request->dev.datatype);
     cursor->first = first;
     cursor->total = (size_t) total;
     cursor->block_count = 0;
@@ -109,8 +114,11 @@ struct tryst_buffer tryst_datatype_open(MPIR_Request *request, size_t first, siz
     if (!cursor->segment)
         tryst_fatal("out of memory for a datatype. Raise the limit, or run fewer ranks a node.");
     MPIR_Datatype_ptr_add_ref(type); /* the user may free it while the data is under way */
-    return (struct tryst_buffer){.layout = &layout, .state = cursor, .size = size,
-                                 .block_size = (size_t) (type->size / MPL_MAX(type->typerep.num_contig_blocks, 1))};
+    return (struct tryst_buffer){
+        .layout = &layout,
+        .state = cursor,
+        .size = size,
+        .block_size = (size_t) (type->size / MPL_MAX(type->typerep.num_contig_blocks, 1))};
 }
 
 void tryst_datatype_close(struct tryst_buffer *buffer)

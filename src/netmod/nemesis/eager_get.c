@@ -11,7 +11,8 @@ static MPIR_Request *create_carrier(MPIR_Request *served, bool sending, struct t
     MPIR_Request *carrier = MPIR_Request_create(MPIR_REQUEST_KIND__UNDEFINED);
     MPIDI_Request_set_type(carrier, (sending ? MPIDI_REQUEST_TYPE_SEND : MPIDI_REQUEST_TYPE_RECV));
     carrier->dev.partner_request = NULL;
-    *tryst_request_of(carrier) = (struct tryst_request){.send.body = buffer, .served = served, .is_carrier = true};
+    *tryst_request_of(carrier) =
+        (struct tryst_request){.send.body = buffer, .served = served, .is_carrier = true};
     return carrier;
 }
 
@@ -19,7 +20,9 @@ void tryst_eager_get_send(struct tryst_peer *peer, MPIR_Request *request)
 {
     struct tryst_buffer body = tryst_request_of(request)->send.body;
     MPIR_Request *carrier = create_carrier(request, true, body);
-    MPID_nem_pkt_lmt_rts_t rts = {.type = MPIDI_NEM_PKT_LMT_RTS, .sender_req_id = carrier->handle, .data_sz = (intptr_t) body.size};
+    MPID_nem_pkt_lmt_rts_t rts = {.type = MPIDI_NEM_PKT_LMT_RTS,
+                                  .sender_req_id = carrier->handle,
+                                  .data_sz = (intptr_t) body.size};
     tryst_rendezvous_send(peer, carrier, TRYST_RECORD_FETCH, &rts);
 }
 
@@ -38,7 +41,8 @@ static bool goes_whole_into_datatype(const MPIR_Request *request, size_t size)
 {
     int type = MPIDI_Request_get_type(request);
     return (type == MPIDI_REQUEST_TYPE_RECV || type == MPIDI_REQUEST_TYPE_PUT_RECV) &&
-           (request->dev.OnDataAvail == request->dev.OnFinal || request->dev.OnDataAvail == MPIDI_CH3_ReqHandler_ReloadIOV ||
+           (request->dev.OnDataAvail == request->dev.OnFinal ||
+            request->dev.OnDataAvail == MPIDI_CH3_ReqHandler_ReloadIOV ||
             request->dev.OnDataAvail == MPIDI_CH3_ReqHandler_UnpackSRBufReloadIOV) &&
            !request->dev.target_lock_queue_entry && !request->status.MPI_ERROR &&
            request->dev.msgsize == (intptr_t) size && request->dev.recv_data_sz == (intptr_t) size;
@@ -55,10 +59,12 @@ static struct tryst_buffer destination(struct tryst_peer *peer, MPIR_Request *re
     return tryst_datatype_open(request, 0, size);
 }
 
-bool tryst_eager_get_receive(struct tryst_peer *peer, MPIR_Request *served, const MPID_nem_pkt_lmt_rts_t *rts, const void *cookie)
+bool tryst_eager_get_receive(struct tryst_peer *peer, MPIR_Request *served,
+                             const MPID_nem_pkt_lmt_rts_t *rts, const void *cookie)
 {
     size_t size = served ? (size_t) rts->data_sz : 0;
-    MPIR_Request *carrier = create_carrier(served, false, served ? destination(peer, served, size) : tryst_buffer_contiguous(NULL, 0));
+    MPIR_Request *carrier = create_carrier(
+        served, false, served ? destination(peer, served, size) : tryst_buffer_contiguous(NULL, 0));
     carrier->ch.lmt_req_id = rts->sender_req_id;
     carrier->ch.lmt_data_sz = (intptr_t) size;
     tryst_counters.eager_gets += size > 0;
@@ -72,7 +78,8 @@ bool tryst_eager_get_receive(struct tryst_peer *peer, MPIR_Request *served, cons
 static void finish_receive(MPIDI_VC_t *vc, MPIR_Request *request)
 {
     int complete = TRUE;
-    tryst_report(request->dev.OnDataAvail ? request->dev.OnDataAvail(vc, request, &complete) : MPID_Request_complete(request));
+    tryst_report(request->dev.OnDataAvail ? request->dev.OnDataAvail(vc, request, &complete)
+                                          : MPID_Request_complete(request));
     if (complete)
         vc->ch.recv_active = NULL;
     else
@@ -84,12 +91,13 @@ void tryst_eager_get_finish(MPIR_Request *carrier, bool succeeded)
     struct tryst_request state = *tryst_request_of(carrier);
     bool sending = MPIDI_Request_get_type(carrier) == MPIDI_REQUEST_TYPE_SEND;
     bool finished_itself = state.send.body.layout == &through_nemesis;
-    tryst_datatype_close(&state.send.body);
     MPIR_Request_free(carrier);
     if (sending) {
         tryst_stream_resume(&state.peer->stream);
-        tryst_send_finish(state.peer, state.served, succeeded);
-    } else if (succeeded && state.served && !finished_itself) {
-        finish_receive(state.peer->vc, state.served);
+        tryst_send_done(&tryst_request_of(state.served)->send, succeeded);
+        return;
     }
+    tryst_datatype_close(&state.send.body);
+    if (succeeded && state.served && !finished_itself)
+        finish_receive(state.peer->vc, state.served);
 }

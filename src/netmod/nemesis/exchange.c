@@ -24,7 +24,8 @@ static struct key key_for(int rank, const char *topic, size_t offset)
 
 static bool check(int result)
 {
-    return !result || tryst_fail("the exchange through the process manager failed. Start the job with this installation's mpiexec");
+    return !result || tryst_fail("the exchange through the process manager failed. Start the job "
+                                 "with this installation's mpiexec");
 }
 
 /* The first byte of each part says whether another follows. */

@@ -15,7 +15,8 @@ static const struct tryst_listener shm_listener = {tryst_receive_record, tryst_p
 /* Takes the ranks of this node away from nemesis's own shared memory. */
 static int open_shm(MPIDI_PG_t *group)
 {
-    unsigned ranks = (unsigned) MPID_nem_mem_region.num_local, own = (unsigned) MPID_nem_mem_region.local_rank;
+    unsigned ranks = (unsigned) MPID_nem_mem_region.num_local,
+             own = (unsigned) MPID_nem_mem_region.local_rank;
     if (ranks == 1)
         return MPI_SUCCESS;
     int mpi_errno = MPIDU_Init_shm_alloc(tryst_shm_segment_size(ranks), &segment);
@@ -43,8 +44,10 @@ static int fall_back_to_tcp(MPIDI_PG_t *group, int rank, char **card, int *room)
 
 static bool open_directory(void)
 {
-    const char *host = MPIR_CVAR_CH3_INTERFACE_HOSTNAME ? MPIR_CVAR_CH3_INTERFACE_HOSTNAME : MPID_nem_hostname;
-    return tryst_directory_open(&tryst.directory, &tryst_directory_host, host, MPIR_CVAR_CH3_PORT_RANGE.low, MPIR_CVAR_CH3_PORT_RANGE.high);
+    const char *host =
+        MPIR_CVAR_CH3_INTERFACE_HOSTNAME ? MPIR_CVAR_CH3_INTERFACE_HOSTNAME : MPID_nem_hostname;
+    return tryst_directory_open(&tryst.directory, &tryst_directory_host, host,
+                                MPIR_CVAR_CH3_PORT_RANGE.low, MPIR_CVAR_CH3_PORT_RANGE.high);
 }
 
 static int init(enum tryst_library library, MPIDI_PG_t *group, int rank, char **card, int *room)
@@ -60,8 +63,12 @@ static int init(enum tryst_library library, MPIDI_PG_t *group, int rank, char **
 
     /* A job on one node needs a library only to meet another job. One that the user named is opened
      * all the same, so that its absence is an error now. */
-    if (MPID_nem_mem_region.ext_procs ? !tryst_libraries_agree(&none_works) : library != TRYST_ANY_LIBRARY && !tryst_libraries_open(library))
-        return none_works && library == TRYST_ANY_LIBRARY ? fall_back_to_tcp(group, rank, card, room) : tryst_mpi_error(MPI_ERR_OTHER);
+    if (MPID_nem_mem_region.ext_procs
+            ? !tryst_libraries_agree(&none_works)
+            : library != TRYST_ANY_LIBRARY && !tryst_libraries_open(library))
+        return none_works && library == TRYST_ANY_LIBRARY
+                   ? fall_back_to_tcp(group, rank, card, room)
+                   : tryst_mpi_error(MPI_ERR_OTHER);
     if (!tryst_doorbell_open(&tryst.bell) || !open_directory())
         return tryst_mpi_error(MPI_ERR_OTHER);
 
@@ -92,9 +99,11 @@ static bool barrier_is_passed(void)
     return atomic_load(&barrier_passed);
 }
 
-static bool all_has_left(void)
+/* A program may free its requests and go straight on to MPI_Finalize. */
+static bool all_is_settled(void)
 {
-    return !tryst.streams.busy_count && LIST_EMPTY(&tryst.ending_peers);
+    return !tryst.streams.busy_count && !tryst_lmt_is_receiving(tryst.lmt) &&
+           LIST_EMPTY(&tryst.ending_peers);
 }
 
 /* Until every rank is here, one may still need this one: to answer a cancel or a close, or for its
@@ -122,7 +131,7 @@ static void serve_until_all_finalize(void)
 static int finalize(void)
 {
     tryst.finalizing = true;
-    tryst_progress_until(all_has_left);
+    tryst_progress_until(all_is_settled);
     /* A barrier would wait for the dead. */
     if (MPIR_Process.size > 1 && !MPIR_CVAR_ENABLE_FT && !tryst.rank_has_died)
         serve_until_all_finalize();
@@ -148,20 +157,20 @@ static int get_ordering(int *ordered)
 }
 
 /* There is no poll hook: progress.c replaces the loop that would call it. */
-#define NETMOD(name, library) \
-    static int init_##name(MPIDI_PG_t *group, int rank, char **card, int *room) \
-    { \
-        return init(library, group, rank, card, room); \
-    } \
-    MPID_nem_netmod_funcs_t MPIDI_nem_##name##_funcs = { \
-        .init = init_##name, \
-        .finalize = finalize, \
-        .get_business_card = tryst_get_business_card, \
-        .connect_to_root = tryst_connect_to_root, \
-        .vc_init = tryst_vc_init, \
-        .vc_destroy = tryst_vc_destroy, \
-        .vc_terminate = tryst_vc_terminate, \
-        .get_ordering = get_ordering, \
+#define NETMOD(name, library)                                                                      \
+    static int init_##name(MPIDI_PG_t *group, int rank, char **card, int *room)                    \
+    {                                                                                              \
+        return init(library, group, rank, card, room);                                             \
+    }                                                                                              \
+    MPID_nem_netmod_funcs_t MPIDI_nem_##name##_funcs = {                                           \
+        .init = init_##name,                                                                       \
+        .finalize = finalize,                                                                      \
+        .get_business_card = tryst_get_business_card,                                              \
+        .connect_to_root = tryst_connect_to_root,                                                  \
+        .vc_init = tryst_vc_init,                                                                  \
+        .vc_destroy = tryst_vc_destroy,                                                            \
+        .vc_terminate = tryst_vc_terminate,                                                        \
+        .get_ordering = get_ordering,                                                              \
     }
 
 NETMOD(tryst, TRYST_ANY_LIBRARY);

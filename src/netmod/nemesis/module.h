@@ -33,7 +33,7 @@ struct tryst_request {
     struct tryst_peer *peer;
     struct tryst_transfer *transfer;
     MPIR_Request *served; /* in the carrier of an eager get: whose payload it carries */
-    bool is_carrier;
+    bool is_carrier, holds_window;
 };
 
 extern struct tryst_module {
@@ -126,10 +126,14 @@ static inline struct tryst_peer *tryst_peer_of(MPIDI_VC_t *vc)
 /* send.c */
 void tryst_send_install(MPIDI_VC_t *vc);
 /* Sends in order, and copies what it cannot send now. */
-void tryst_send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header, size_t header_size,
-                     const void *data, size_t size);
-/* What ch3 expects once a request's payload has gone, or has failed to. */
-void tryst_send_finish(struct tryst_peer *peer, MPIR_Request *request, bool sent);
+void tryst_send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header,
+                     size_t header_size, const void *data, size_t size);
+/* The payload of a request that had to wait has gone, or has failed to. */
+void tryst_send_done(struct tryst_send *send, bool sent);
+
+/* windows.c */
+void tryst_window_hold(MPI_Win window);
+void tryst_window_let_go(MPI_Win window);
 
 /* receive.c */
 void tryst_receive_init(void);
@@ -139,14 +143,17 @@ bool tryst_receive_record(struct tryst_link *link, const struct tryst_record *re
 extern const struct tryst_lmt_host tryst_lmt_host;
 void tryst_rendezvous_install(MPIDI_VC_t *vc);
 /* Starts a transfer for the request's body, and sends its RTS. */
-void tryst_rendezvous_send(struct tryst_peer *peer, MPIR_Request *request, enum tryst_record_kind kind, MPID_nem_pkt_lmt_rts_t *rts);
-bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, size_t size, const void *cookie, size_t cookie_size);
+void tryst_rendezvous_send(struct tryst_peer *peer, MPIR_Request *request,
+                           enum tryst_record_kind kind, MPID_nem_pkt_lmt_rts_t *rts);
+bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, size_t size,
+                              const void *cookie, size_t cookie_size);
 void tryst_rendezvous_cancel(MPIR_Request *request);
 
 /* eager_get.c */
 void tryst_eager_get_send(struct tryst_peer *peer, MPIR_Request *request);
 /* With no request to serve, the data is declined and the sender released. */
-bool tryst_eager_get_receive(struct tryst_peer *peer, MPIR_Request *served, const MPID_nem_pkt_lmt_rts_t *rts, const void *cookie);
+bool tryst_eager_get_receive(struct tryst_peer *peer, MPIR_Request *served,
+                             const MPID_nem_pkt_lmt_rts_t *rts, const void *cookie);
 void tryst_eager_get_finish(MPIR_Request *carrier, bool succeeded);
 
 /* datatype.c */

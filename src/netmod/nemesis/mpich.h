@@ -11,6 +11,7 @@
 #include "mpit.h"
 
 extern MPIR_Request *const *const MPIDI_CH3U_Recvq_first_posted; /* posted-receives.patch */
+extern int (*MPIDI_CH3I_Postpone_unlock)(MPIR_Win *window);      /* postpone-unlock.patch */
 
 #if MPICH_NUMVERSION < 40300000
 #define TRYST_RUN_PROGRESS_HOOKS(made_progress) MPIR_Progress_hook_exec_all(made_progress)

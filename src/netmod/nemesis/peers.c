@@ -1,7 +1,8 @@
 /* The life of a peer, beside that of its virtual connection (VC).
  *
  * A peer in this job lasts until finalize. One of another job ends with its VC, but always from
- * tryst_peers_end: telling MPICH may free the VC, and the request for it comes from inside a poll. */
+ * tryst_peers_end: telling MPICH may free the VC, and the request for it comes from inside a poll.
+ */
 #include "module.h"
 
 struct tryst_peer *tryst_peer_create(MPIDI_VC_t *vc, struct tryst_link *link)
@@ -52,7 +53,8 @@ void tryst_peer_fail(struct tryst_peer *peer)
     if (peer->foreign)
         tryst_fail("cannot reach a process of another job: %s", tryst_error());
     else
-        tryst_fail("rank %d on %s cannot reach rank %d: %s", MPIR_Process.rank, MPID_nem_hostname, peer->vc->pg_rank, tryst_error());
+        tryst_fail("rank %d on %s cannot reach rank %d: %s", MPIR_Process.rank, MPID_nem_hostname,
+                   peer->vc->pg_rank, tryst_error());
     peer->error = tryst_mpi_error(MPIX_ERR_PROC_FAILED);
     if (peer->connecting)
         tryst_report(peer->error);
@@ -63,7 +65,8 @@ void tryst_peer_link_broke(struct tryst_link *link)
 {
     struct tryst_peer *peer = link->owner;
     /* A closed peer may have left. */
-    bool expected = tryst.finalizing || (peer->vc && peer->vc->state == MPIDI_VC_STATE_INACTIVE && peer->answered_close);
+    bool expected = tryst.finalizing || (peer->vc && peer->vc->state == MPIDI_VC_STATE_INACTIVE &&
+                                         peer->answered_close);
     tryst_peer_fail(peer);
     if (!peer->foreign && !MPIR_CVAR_ENABLE_FT && !expected)
         tryst_fatal("%s. Check the network, and whether that rank has died.", tryst_error());
@@ -87,7 +90,8 @@ static void release(struct tryst_peer *peer)
 
 static bool has_parted(struct tryst_peer *peer)
 {
-    return tryst_stream_is_idle(&peer->stream) && !tryst_lmt_peer_is_busy(peer->lmt) && tryst_network_part(peer->stream.link);
+    return tryst_stream_is_idle(&peer->stream) && !tryst_lmt_peer_is_busy(peer->lmt) &&
+           tryst_network_part(peer->stream.link);
 }
 
 static void fail_partial_receive(MPIDI_VC_t *vc, int error)

@@ -78,7 +78,8 @@ static bool sleep_on_descriptors(void)
     struct pollfd watched[] = {{tryst.bell.fd, POLLIN, 0},
                                {tryst.directory.events, POLLIN, 0},
                                {tryst.network ? tryst.fabric->wait_fd : -1, POLLIN, 0}};
-    struct timespec nap = tryst_patience_nap(&progress.patience, tryst.network && tryst_network_is_restless(tryst.network));
+    struct timespec nap = tryst_patience_nap(
+        &progress.patience, tryst.network && tryst_network_is_restless(tryst.network));
     int error;
     tryst_counters.sleeps++;
     progress.has_sleeper = true;
@@ -108,14 +109,17 @@ static bool sleep_unless_work(int completions_seen)
 
 static unsigned poll_weight(void)
 {
-    return tryst.network && tryst.fabric->grade == TRYST_GRADE_SOFTWARE && (!tryst.shm || tryst.eager_polls) ? SOCKET_POLL_WEIGHT : 1;
+    return tryst.network && tryst.fabric->grade == TRYST_GRADE_SOFTWARE &&
+                   (!tryst.shm || tryst.eager_polls)
+               ? SOCKET_POLL_WEIGHT
+               : 1;
 }
 
 /* After a poll that found nothing. Returns how thorough the next should be. */
 static inline enum thoroughness bide(int completions_seen)
 {
     enum tryst_idleness idleness = tryst_patience_wait(&progress.patience, poll_weight());
-    if (idleness == TRYST_DROWSY && !progress.polling && sleep_unless_work(completions_seen))
+    if (idleness == TRYST_DROWSY && sleep_unless_work(completions_seen))
         tryst_patience_restart(&progress.patience);
     return idleness == TRYST_SPINNING ? QUICK : THOROUGH;
 }
@@ -142,10 +146,14 @@ static void wait_for_completion(int completions_seen)
 {
     enum thoroughness thoroughness = QUICK;
     int error;
+    if (progress.polling)
+        tryst_fatal("a callback waits for communication while a freed request is completing. Wait "
+                    "for a communicator's requests before you free it.");
     tryst_patience_restart(&progress.patience);
     do {
         if (progress.has_sleeper) {
-            MPID_Thread_cond_wait(&progress.sleeper_woke, &MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX, &error);
+            MPID_Thread_cond_wait(&progress.sleeper_woke, &MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX,
+                                  &error);
             continue;
         }
         bool any = poll_once(thoroughness);
@@ -155,8 +163,7 @@ static void wait_for_completion(int completions_seen)
         thoroughness = any ? QUICK : bide(completions_seen);
         if (any)
             tryst_patience_restart(&progress.patience);
-        if (!progress.polling)
-            MPID_THREAD_CS_YIELD(GLOBAL, MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX);
+        MPID_THREAD_CS_YIELD(GLOBAL, MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX);
     } while (completions() == completions_seen && !tryst.error);
 }
 

@@ -24,11 +24,13 @@ static void take_payload(MPIDI_VC_t *vc, const char *data, size_t size)
         tryst_report(MPID_nem_handle_pkt(vc, (char *) data, (intptr_t) size));
 }
 
-static inline void take_packet(MPIDI_VC_t *vc, union packet *packet, const struct tryst_record *record)
+static inline void take_packet(MPIDI_VC_t *vc, union packet *packet,
+                               const struct tryst_record *record)
 {
     MPIR_Request *unfinished = NULL;
     intptr_t used = (intptr_t) record->data_size;
-    tryst_report(handlers[packet->ch3.type](vc, &packet->ch3, (void *) record->data, &used, &unfinished));
+    tryst_report(
+        handlers[packet->ch3.type](vc, &packet->ch3, (void *) record->data, &used, &unfinished));
     if (!unfinished)
         return;
     unfinished->dev.iov_offset = 0;
@@ -38,13 +40,16 @@ static inline void take_packet(MPIDI_VC_t *vc, union packet *packet, const struc
 
 /* On a revoked communicator the handler drops the RTS, which shows in that it leaves the length
  * alone. Its sender must still be released. */
-static bool take_rts(struct tryst_peer *peer, union packet *packet, const struct tryst_record *record)
+static bool take_rts(struct tryst_peer *peer, union packet *packet,
+                     const struct tryst_record *record)
 {
     MPIR_Request *unfinished;
     intptr_t used = INTPTR_MAX;
-    int mpi_errno = handlers[MPIDI_NEM_PKT_LMT_RTS](peer->vc, &packet->ch3, (void *) record->data, &used, &unfinished);
+    int mpi_errno = handlers[MPIDI_NEM_PKT_LMT_RTS](peer->vc, &packet->ch3, (void *) record->data,
+                                                    &used, &unfinished);
     tryst_report(mpi_errno);
-    return mpi_errno || used != INTPTR_MAX || tryst_eager_get_receive(peer, NULL, &packet->nemesis.lmt_rts, record->data);
+    return mpi_errno || used != INTPTR_MAX ||
+           tryst_eager_get_receive(peer, NULL, &packet->nemesis.lmt_rts, record->data);
 }
 
 /* ch3 closes only VCs that it knows to be in use, so a first message can come too late. */
@@ -58,7 +63,8 @@ static void answer_late_close(struct tryst_peer *peer)
     peer->answered_close = true;
 }
 
-static bool take_other_packet(struct tryst_peer *peer, union packet *packet, const struct tryst_record *record)
+static bool take_other_packet(struct tryst_peer *peer, union packet *packet,
+                              const struct tryst_record *record)
 {
     MPIDI_VC_t *vc = peer->vc;
     MPIR_Request *request;
@@ -67,8 +73,10 @@ static bool take_other_packet(struct tryst_peer *peer, union packet *packet, con
     case MPIDI_NEM_PKT_LMT_RTS:
         if (packet->nemesis.lmt_rts.cookie_len != size)
             return false;
-        return record->kind == TRYST_RECORD_FETCH ? tryst_eager_get_receive(peer, vc->ch.recv_active, &packet->nemesis.lmt_rts, record->data)
-                                                  : take_rts(peer, packet, record);
+        return record->kind == TRYST_RECORD_FETCH
+                   ? tryst_eager_get_receive(peer, vc->ch.recv_active, &packet->nemesis.lmt_rts,
+                                             record->data)
+                   : take_rts(peer, packet, record);
     case MPIDI_NEM_PKT_LMT_CTS:
         if (packet->nemesis.lmt_cts.cookie_len != size)
             return false;
@@ -79,7 +87,8 @@ static bool take_other_packet(struct tryst_peer *peer, union packet *packet, con
         break;
     case MPIDI_CH3_PKT_CANCEL_SEND_RESP:
         MPIR_Request_get_ptr(packet->ch3.cancel_send_resp.sender_req_id, request);
-        if (packet->ch3.cancel_send_resp.ack && MPIDI_Request_get_msg_type(request) == MPIDI_REQUEST_RNDV_MSG)
+        if (packet->ch3.cancel_send_resp.ack &&
+            MPIDI_Request_get_msg_type(request) == MPIDI_REQUEST_RNDV_MSG)
             tryst_rendezvous_cancel(request);
         break;
     case MPIDI_CH3_PKT_CLOSE:
@@ -114,10 +123,12 @@ bool tryst_receive_record(struct tryst_link *link, const struct tryst_record *re
 
     union packet packet;
     bool awaited = *MPIDI_CH3U_Recvq_first_posted;
-    bool sound = record->header_size >= sizeof packet.ch3.type && record->header_size <= sizeof packet;
+    bool sound =
+        record->header_size >= sizeof packet.ch3.type && record->header_size <= sizeof packet;
     if (sound) {
         tryst_copy_small(&packet, record->header, record->header_size);
-        if (packet.ch3.type == MPIDI_CH3_PKT_EAGER_SEND || packet.ch3.type == MPIDI_CH3_PKT_EAGERSHORT_SEND)
+        if (packet.ch3.type == MPIDI_CH3_PKT_EAGER_SEND ||
+            packet.ch3.type == MPIDI_CH3_PKT_EAGERSHORT_SEND)
             take_packet(vc, &packet, record);
         else
             sound = take_other_packet(peer, &packet, record);

@@ -1,7 +1,9 @@
-/* Joins nemesis's LMT hooks and packets to the engine in src/lmt. A transfer's owner is its request. */
+/* Joins nemesis's LMT hooks and packets to the engine in src/lmt. A transfer's owner is its
+ * request. */
 #include "module.h"
 
-void tryst_rendezvous_send(struct tryst_peer *peer, MPIR_Request *request, enum tryst_record_kind kind, MPID_nem_pkt_lmt_rts_t *rts)
+void tryst_rendezvous_send(struct tryst_peer *peer, MPIR_Request *request,
+                           enum tryst_record_kind kind, MPID_nem_pkt_lmt_rts_t *rts)
 {
     struct tryst_request *state = tryst_request_of(request);
     char cookie[TRYST_COOKIE_MAX];
@@ -12,11 +14,13 @@ void tryst_rendezvous_send(struct tryst_peer *peer, MPIR_Request *request, enum 
     tryst_send_copy(peer, kind, rts, sizeof *rts, cookie, size);
 }
 
-bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, size_t size, const void *cookie, size_t cookie_size)
+bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, size_t size,
+                              const void *cookie, size_t cookie_size)
 {
     struct tryst_request *state = tryst_request_of(request);
     state->peer = peer;
-    state->transfer = tryst_lmt_receive(peer->lmt, request, &state->send.body, size, cookie, cookie_size);
+    state->transfer =
+        tryst_lmt_receive(peer->lmt, request, &state->send.body, size, cookie, cookie_size);
     tryst_progress_is_due();
     if (!state->transfer)
         tryst_datatype_close(&state->send.body);
@@ -39,7 +43,8 @@ static int initiate(MPIDI_VC_t *vc, MPIDI_CH3_Pkt_t *rts, MPIR_Request *request)
     MPIDI_Request_set_msg_type(request, MPIDI_REQUEST_RNDV_MSG);
     state->is_carrier = false;
     state->send.body = tryst_datatype_open(request, 0, SIZE_MAX);
-    tryst_rendezvous_send(peer, request, TRYST_RECORD_PACKET, (MPID_nem_pkt_lmt_rts_t *) (void *) rts);
+    tryst_rendezvous_send(peer, request, TRYST_RECORD_PACKET,
+                          (MPID_nem_pkt_lmt_rts_t *) (void *) rts);
     return MPI_SUCCESS;
 }
 
@@ -70,7 +75,9 @@ static int take_cookie(MPIDI_VC_t *vc, MPIR_Request *request, struct iovec cooki
 {
     (void) vc;
     struct tryst_request *state = tryst_request_of(request);
-    return tryst_lmt_handle_cookie(state->transfer, cookie.iov_base, cookie.iov_len) ? MPI_SUCCESS : reject_cookie(state->peer);
+    return tryst_lmt_handle_cookie(state->transfer, cookie.iov_base, cookie.iov_len)
+               ? MPI_SUCCESS
+               : reject_cookie(state->peer);
 }
 
 static int take_done(MPIDI_VC_t *vc, MPIR_Request *request)
@@ -82,10 +89,12 @@ static int take_done(MPIDI_VC_t *vc, MPIR_Request *request)
 
 /* With fault tolerance on, nemesis lists each send until its CTS, which a get never has. The engine
  * keeps its own list. */
-static int rendezvous_send(MPIR_Request **request, const void *buffer, MPI_Aint count, MPI_Datatype type, int contiguous,
-                           intptr_t size, MPI_Aint lower_bound, int rank, int tag, MPIR_Comm *comm, int context_offset)
+static int rendezvous_send(MPIR_Request **request, const void *buffer, MPI_Aint count,
+                           MPI_Datatype type, int contiguous, intptr_t size, MPI_Aint lower_bound,
+                           int rank, int tag, MPIR_Comm *comm, int context_offset)
 {
-    int mpi_errno = MPID_nem_lmt_RndvSend(request, buffer, count, type, contiguous, size, lower_bound, rank, tag, comm, context_offset);
+    int mpi_errno = MPID_nem_lmt_RndvSend(request, buffer, count, type, contiguous, size,
+                                          lower_bound, rank, tag, comm, context_offset);
     (*request)->ch.vc->ch.lmt_rts_queue = (MPID_nem_lmt_rts_queue_t){0};
     return mpi_errno;
 }
@@ -115,10 +124,12 @@ static void write_header(void *owner, enum tryst_packet packet, size_t cookie_si
     MPI_Request receiver = sending ? request->ch.lmt_req_id : request->handle;
     switch (packet) {
     case TRYST_PACKET_CTS:
-        header->cts = (MPID_nem_pkt_lmt_cts_t){MPIDI_NEM_PKT_LMT_CTS, sender, receiver, request->ch.lmt_data_sz, (intptr_t) cookie_size};
+        header->cts = (MPID_nem_pkt_lmt_cts_t){MPIDI_NEM_PKT_LMT_CTS, sender, receiver,
+                                               request->ch.lmt_data_sz, (intptr_t) cookie_size};
         break;
     case TRYST_PACKET_COOKIE:
-        header->cookie = (MPID_nem_pkt_lmt_cookie_t){MPIDI_NEM_PKT_LMT_COOKIE, sending, sender, receiver, (intptr_t) cookie_size};
+        header->cookie = (MPID_nem_pkt_lmt_cookie_t){MPIDI_NEM_PKT_LMT_COOKIE, sending, sender,
+                                                     receiver, (intptr_t) cookie_size};
         break;
     case TRYST_PACKET_DONE:
         header->done = (MPID_nem_pkt_lmt_done_t){MPIDI_NEM_PKT_LMT_DONE, request->ch.lmt_req_id};

@@ -3,12 +3,13 @@
 
 _Static_assert(sizeof(MPIDI_CH3_Pkt_t) <= TRYST_HEADER_MAX, "a header must fit a record");
 
-void tryst_send_finish(struct tryst_peer *peer, MPIR_Request *request, bool sent)
+static void finish(struct tryst_peer *peer, MPIR_Request *request, bool sent)
 {
     int complete = 0;
     if (!sent) {
         request->status.MPI_ERROR = peer->error;
-        if (MPIDI_Request_get_type(request) == MPIDI_REQUEST_TYPE_SSEND && MPIR_cc_get(request->cc) > 1)
+        if (MPIDI_Request_get_type(request) == MPIDI_REQUEST_TYPE_SSEND &&
+            MPIR_cc_get(request->cc) > 1)
             MPIDI_CH3U_Request_dec_cc(request); /* for the acknowledgement that will not come */
     }
     /* The callback never asks for more: only ch3's own way of sending datatypes does that. */
@@ -18,11 +19,14 @@ void tryst_send_finish(struct tryst_peer *peer, MPIR_Request *request, bool sent
         tryst_report(MPID_Request_complete(request));
 }
 
-static void send_done(struct tryst_send *send, bool sent)
+void tryst_send_done(struct tryst_send *send, bool sent)
 {
     struct tryst_request *state = TRYST_CONTAINER(send, struct tryst_request, send);
+    MPIR_Request *request = TRYST_CONTAINER(state, MPIR_Request, ch.netmod_area);
     tryst_datatype_close(&send->body);
-    tryst_send_finish(state->peer, TRYST_CONTAINER(state, MPIR_Request, ch.netmod_area), sent);
+    if (state->holds_window)
+        tryst_window_let_go(request->dev.target_win_handle);
+    finish(state->peer, request, sent);
 }
 
 static void free_copy(struct tryst_send *send, bool sent)
@@ -39,29 +43,36 @@ static void note_traffic(const struct tryst_peer *peer)
     }
 }
 
-static void send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header, size_t header_size, const void *data, size_t size)
+static void send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header,
+                      size_t header_size, const void *data, size_t size)
 {
     struct tryst_send *send = tryst_alloc(sizeof *send + header_size + size);
     char *bytes = (char *) (send + 1);
     memcpy(bytes, header, header_size);
     tryst_copy_small(bytes + header_size, data, size);
-    *send = (struct tryst_send){.header = bytes, .header_size = (uint8_t) header_size, .kind = kind,
-                                .body = tryst_buffer_contiguous(bytes + header_size, size), .done = free_copy};
+    *send = (struct tryst_send){.header = bytes,
+                                .header_size = (uint8_t) header_size,
+                                .kind = kind,
+                                .body = tryst_buffer_contiguous(bytes + header_size, size),
+                                .done = free_copy};
     if (tryst_stream_queue(&peer->stream, send, false))
         free(send);
     tryst_progress_is_due();
 }
 
-void tryst_send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header, size_t header_size, const void *data, size_t size)
+void tryst_send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header,
+                     size_t header_size, const void *data, size_t size)
 {
     note_traffic(peer);
-    if (kind == TRYST_RECORD_FETCH || !tryst_stream_write(&peer->stream, kind, header, header_size, data, size))
+    if (kind == TRYST_RECORD_FETCH ||
+        !tryst_stream_write(&peer->stream, kind, header, header_size, data, size))
         send_copy(peer, kind, header, header_size, data, size);
 }
 
 /* Only what the program itself must later wait for. A buffered send, which is always packed, has
  * completed for the user already. */
-static bool may_wait(struct tryst_peer *peer, const MPIR_Request *request, const void *header, size_t size)
+static bool may_wait(struct tryst_peer *peer, const MPIR_Request *request, const void *header,
+                     size_t size)
 {
     if (!peer->stream.link->transport->costly_flush)
         return false;
@@ -79,23 +90,31 @@ static bool may_wait(struct tryst_peer *peer, const MPIR_Request *request, const
     default:
         return false;
     }
-    return tryst_burst_may_wait(&tryst.streams.habits, &peer->stream.burst, sizeof(MPIDI_CH3_Pkt_t) + size,
-                                peer->stream.link->record_max, tryst_now());
+    return tryst_burst_may_wait(&tryst.streams.habits, &peer->stream.burst,
+                                sizeof(MPIDI_CH3_Pkt_t) + size, peer->stream.link->record_max,
+                                tryst_now());
 }
 
-static struct tryst_send *prepare(struct tryst_peer *peer, MPIR_Request *request, struct tryst_buffer body)
+static struct tryst_send *prepare(struct tryst_peer *peer, MPIR_Request *request,
+                                  struct tryst_buffer body)
 {
     struct tryst_request *state = tryst_request_of(request);
     state->peer = peer;
-    state->send = (struct tryst_send){.kind = TRYST_RECORD_PACKET, .body = body, .done = send_done};
+    state->holds_window = false;
+    state->send =
+        (struct tryst_send){.kind = TRYST_RECORD_PACKET, .body = body, .done = tryst_send_done};
     return &state->send;
 }
 
-static void queue(struct tryst_peer *peer, MPIR_Request *request, const void *header, size_t header_size,
-                  struct iovec prefix, struct tryst_buffer body, bool waiting)
+static void queue(struct tryst_peer *peer, MPIR_Request *request, const void *header,
+                  size_t header_size, struct iovec prefix, struct tryst_buffer body, bool waiting)
 {
     struct tryst_send *send = prepare(peer, request, body);
     note_traffic(peer);
+    if (MPIDI_Request_get_type(request) == MPIDI_REQUEST_TYPE_GET_RESP) {
+        tryst_request_of(request)->holds_window = true;
+        tryst_window_hold(request->dev.target_win_handle);
+    }
     if (body.size >= peer->fetch_min) {
         send_copy(peer, TRYST_RECORD_PACKET, header, header_size, prefix.iov_base, prefix.iov_len);
         tryst_eager_get_send(peer, request);
@@ -106,7 +125,7 @@ static void queue(struct tryst_peer *peer, MPIR_Request *request, const void *he
     send->prefix = prefix.iov_base;
     send->prefix_size = prefix.iov_len;
     if (tryst_stream_queue(&peer->stream, send, waiting))
-        send_done(send, true);
+        tryst_send_done(send, true);
     else
         tryst_progress_is_due();
 }
@@ -119,42 +138,49 @@ static MPIR_Request *create_request(void)
 }
 
 /* Makes a request, if there is none, only where the packet has not left when this returns. */
-static inline int send_contiguous(MPIDI_VC_t *vc, MPIR_Request **request, const void *header, size_t header_size, const void *data, size_t size)
+static inline int send_contiguous(MPIDI_VC_t *vc, MPIR_Request **request, const void *header,
+                                  size_t header_size, const void *data, size_t size)
 {
     struct tryst_peer *peer = tryst_peer_of(vc);
     if (!peer)
         return tryst_mpi_error(MPIX_ERR_PROC_FAILED);
     bool waiting = may_wait(peer, *request, header, size);
-    bool written = !waiting && tryst_stream_write(&peer->stream, TRYST_RECORD_PACKET, header, header_size, data, size);
+    bool written = !waiting && tryst_stream_write(&peer->stream, TRYST_RECORD_PACKET, header,
+                                                  header_size, data, size);
     note_traffic(peer);
     if (written && tryst_stream_has_left(&peer->stream)) {
         if (*request)
-            tryst_send_finish(peer, *request, true);
+            finish(peer, *request, true);
         return MPI_SUCCESS;
     }
     if (!*request)
         *request = create_request();
     if (written)
-        tryst_stream_follow(&peer->stream, prepare(peer, *request, tryst_buffer_contiguous(NULL, 0)));
+        tryst_stream_follow(&peer->stream,
+                            prepare(peer, *request, tryst_buffer_contiguous(NULL, 0)));
     else
-        queue(peer, *request, header, header_size, (struct iovec){0}, tryst_buffer_contiguous(data, size), waiting);
+        queue(peer, *request, header, header_size, (struct iovec){0},
+              tryst_buffer_contiguous(data, size), waiting);
     return MPI_SUCCESS;
 }
 
-static int start_contiguous_hook(MPIDI_VC_t *vc, void *header, intptr_t header_size, void *data, intptr_t size, MPIR_Request **request)
+static int start_contiguous_hook(MPIDI_VC_t *vc, void *header, intptr_t header_size, void *data,
+                                 intptr_t size, MPIR_Request **request)
 {
     *request = NULL;
     return send_contiguous(vc, request, header, (size_t) header_size, data, (size_t) size);
 }
 
-static int send_contiguous_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *header, intptr_t header_size, void *data, intptr_t size)
+static int send_contiguous_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *header,
+                                intptr_t header_size, void *data, intptr_t size)
 {
     return send_contiguous(vc, &request, header, (size_t) header_size, data, (size_t) size);
 }
 
 /* Before the data, ch3 sends at most one piece: a one-sided call's description of the target. */
-static int send_with_prefix(MPIDI_VC_t *vc, MPIR_Request *request, const void *header, intptr_t header_size,
-                            const struct iovec *prefixes, int prefix_count, struct tryst_buffer body)
+static int send_with_prefix(MPIDI_VC_t *vc, MPIR_Request *request, const void *header,
+                            intptr_t header_size, const struct iovec *prefixes, int prefix_count,
+                            struct tryst_buffer body)
 {
     struct tryst_peer *peer = prefix_count <= 1 ? tryst_peer_of(vc) : NULL;
     if (prefix_count > 1)
@@ -163,21 +189,26 @@ static int send_with_prefix(MPIDI_VC_t *vc, MPIR_Request *request, const void *h
         tryst_datatype_close(&body);
         return tryst_mpi_error(prefix_count > 1 ? MPI_ERR_INTERN : MPIX_ERR_PROC_FAILED);
     }
-    queue(peer, request, header, (size_t) header_size, prefix_count ? *prefixes : (struct iovec){0}, body, false);
+    queue(peer, request, header, (size_t) header_size, prefix_count ? *prefixes : (struct iovec){0},
+          body, false);
     return MPI_SUCCESS;
 }
 
-static int send_iov_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *header, intptr_t header_size, struct iovec *pieces, int count)
+static int send_iov_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *header, intptr_t header_size,
+                         struct iovec *pieces, int count)
 {
     struct iovec last = count ? pieces[--count] : (struct iovec){0};
-    return send_with_prefix(vc, request, header, header_size, pieces, count, tryst_buffer_contiguous(last.iov_base, last.iov_len));
+    return send_with_prefix(vc, request, header, header_size, pieces, count,
+                            tryst_buffer_contiguous(last.iov_base, last.iov_len));
 }
 
-static int send_datatype_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *header, intptr_t header_size, struct iovec *prefixes, int count)
+static int send_datatype_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *header,
+                              intptr_t header_size, struct iovec *prefixes, int count)
 {
     size_t first = (size_t) request->dev.msg_offset;
-    return send_with_prefix(vc, request, header, header_size, prefixes, count,
-                            tryst_datatype_open(request, first, (size_t) request->dev.msgsize - first));
+    return send_with_prefix(
+        vc, request, header, header_size, prefixes, count,
+        tryst_datatype_open(request, first, (size_t) request->dev.msgsize - first));
 }
 
 void tryst_send_install(MPIDI_VC_t *vc)

@@ -28,7 +28,7 @@ cvars:
 /* clang-format on */
 
 enum {
-    STOCK_EAGER_MAX = 131072, /* the default of MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE */
+    STOCK_EAGER_MAX = 131072,    /* the default of MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE */
     SHM_EAGER_LEAST = 64 * 1024, /* as in stock nemesis */
     SOCKET_EAGER_MAX = 256 * 1024,
     DEVICE_FETCH_MIN = 64 * 1024,
@@ -37,16 +37,21 @@ enum {
 
 bool tryst_settings_protocol(enum tryst_protocol_id *protocol)
 {
-    static const char *const names[] = {[TRYST_AUTO] = "auto", [TRYST_GET] = "get", [TRYST_PUT] = "put",
-                                        [TRYST_SPLIT] = "split", [TRYST_COPY] = "copy"};
+    static const char *const names[] = {[TRYST_AUTO] = "auto",
+                                        [TRYST_GET] = "get",
+                                        [TRYST_PUT] = "put",
+                                        [TRYST_SPLIT] = "split",
+                                        [TRYST_COPY] = "copy"};
     const char *value = MPIR_CVAR_TRYST_LMT + strspn(MPIR_CVAR_TRYST_LMT, " \t");
     size_t length = strlen(value);
     while (length && isspace((unsigned char) value[length - 1]))
         length--;
     for (*protocol = TRYST_AUTO; *protocol <= TRYST_COPY; ++*protocol)
-        if (!length || (strlen(names[*protocol]) == length && !strncasecmp(value, names[*protocol], length)))
+        if (!length ||
+            (strlen(names[*protocol]) == length && !strncasecmp(value, names[*protocol], length)))
             return true;
-    return tryst_fail("MPIR_CVAR_TRYST_LMT is \"%s\". Use auto, get, put, split or copy", MPIR_CVAR_TRYST_LMT);
+    return tryst_fail("MPIR_CVAR_TRYST_LMT is \"%s\". Use auto, get, put, split or copy",
+                      MPIR_CVAR_TRYST_LMT);
 }
 
 static bool uses_sockets(void)
@@ -63,8 +68,10 @@ static int shm_eager_max(void)
 static int eager_max(bool local)
 {
     if (local)
-        return MPIR_CVAR_NEMESIS_SHM_EAGER_MAX_SZ == -1 ? shm_eager_max() + HEADER_ALLOWANCE : MPIR_CVAR_NEMESIS_SHM_EAGER_MAX_SZ;
-    if (MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE != STOCK_EAGER_MAX || getenv("MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE"))
+        return MPIR_CVAR_NEMESIS_SHM_EAGER_MAX_SZ == -1 ? shm_eager_max() + HEADER_ALLOWANCE
+                                                        : MPIR_CVAR_NEMESIS_SHM_EAGER_MAX_SZ;
+    if (MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE != STOCK_EAGER_MAX ||
+        getenv("MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE"))
         return MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE;
     return (uses_sockets() ? SOCKET_EAGER_MAX : (int) tryst.fabric->frame_max) + HEADER_ALLOWANCE;
 }
@@ -78,5 +85,8 @@ void tryst_settings_apply_limits(MPIDI_VC_t *vc, bool local)
 
 size_t tryst_settings_fetch_min(bool local)
 {
-    return (local ? shm_eager_max() : uses_sockets() ? SOCKET_EAGER_MAX : DEVICE_FETCH_MIN) + HEADER_ALLOWANCE;
+    return (local            ? shm_eager_max()
+            : uses_sockets() ? SOCKET_EAGER_MAX
+                             : DEVICE_FETCH_MIN) +
+           HEADER_ALLOWANCE;
 }

@@ -16,7 +16,8 @@ static void *connect_to(struct tryst_fabric *fabric, const void *address, size_t
     if (fi_av_insert(ofi->addresses, name, 1, peer, 0, NULL) == 1)
         return peer;
     free(peer);
-    tryst_fail("provider %s cannot use its address. Give all ranks the same FI_PROVIDER", ofi->info->fabric_attr->prov_name);
+    tryst_fail("provider %s cannot use its address. Give all ranks the same FI_PROVIDER",
+               ofi->info->fabric_attr->prov_name);
     return NULL;
 }
 
@@ -63,34 +64,41 @@ static void close_fabric(struct tryst_fabric *fabric)
 
 static bool open_completions(struct tryst_ofi *ofi)
 {
-    struct fi_cq_attr attributes = {.size = ofi->transmit_room + ofi->block_count, .format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
+    struct fi_cq_attr attributes = {.size = ofi->transmit_room + ofi->block_count,
+                                    .format = FI_CQ_FORMAT_MSG,
+                                    .wait_obj = FI_WAIT_FD};
     if (!fi_cq_open(ofi->domain, &attributes, &ofi->completions, NULL)) {
         fi_control(&ofi->completions->fid, FI_GETWAIT, &ofi->fabric.wait_fd);
         return true;
     }
     attributes.wait_obj = FI_WAIT_NONE; /* several providers have nothing to wait on */
-    return tryst_ofi_check(fi_cq_open(ofi->domain, &attributes, &ofi->completions, NULL), "fi_cq_open");
+    return tryst_ofi_check(fi_cq_open(ofi->domain, &attributes, &ofi->completions, NULL),
+                           "fi_cq_open");
 }
 
 static bool open_endpoint(struct tryst_ofi *ofi, size_t ranks)
 {
     struct fi_av_attr table = {.type = FI_AV_TABLE, .count = ranks};
     ofi->fabric.address_size = sizeof ofi->name;
-    return tryst_ofi_check(tryst_ofi_api.fi_fabric(ofi->info->fabric_attr, &ofi->provider, NULL), "fi_fabric") &&
+    return tryst_ofi_check(tryst_ofi_api.fi_fabric(ofi->info->fabric_attr, &ofi->provider, NULL),
+                           "fi_fabric") &&
            tryst_ofi_check(fi_domain(ofi->provider, ofi->info, &ofi->domain, NULL), "fi_domain") &&
            tryst_ofi_check(fi_av_open(ofi->domain, &table, &ofi->addresses, NULL), "fi_av_open") &&
            open_completions(ofi) &&
-           tryst_ofi_check(fi_endpoint(ofi->domain, ofi->info, &ofi->endpoint, NULL), "fi_endpoint") &&
+           tryst_ofi_check(fi_endpoint(ofi->domain, ofi->info, &ofi->endpoint, NULL),
+                           "fi_endpoint") &&
            tryst_ofi_check(fi_ep_bind(ofi->endpoint, &ofi->addresses->fid, 0), "fi_ep_bind") &&
-           tryst_ofi_check(fi_ep_bind(ofi->endpoint, &ofi->completions->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind") &&
+           tryst_ofi_check(fi_ep_bind(ofi->endpoint, &ofi->completions->fid, FI_TRANSMIT | FI_RECV),
+                           "fi_ep_bind") &&
            tryst_ofi_check(fi_enable(ofi->endpoint), "fi_enable") &&
-           tryst_ofi_check(fi_getname(&ofi->endpoint->fid, ofi->name, &ofi->fabric.address_size), "fi_getname");
+           tryst_ofi_check(fi_getname(&ofi->endpoint->fid, ofi->name, &ofi->fabric.address_size),
+                           "fi_getname");
 }
 
-struct tryst_fabric *tryst_ofi_open(size_t ranks)
+struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job)
 {
     enum tryst_fabric_grade grade;
-    struct fi_info *info = tryst_ofi_choose(ranks, &grade);
+    struct fi_info *info = tryst_ofi_choose(job, &grade);
     if (!info)
         return NULL;
 
@@ -100,7 +108,8 @@ struct tryst_fabric *tryst_ofi_open(size_t ranks)
     struct tryst_ofi *ofi = tryst_alloc(sizeof *ofi);
     *ofi = (struct tryst_ofi){
         .fabric = {.grade = grade,
-                   .frame_max = tryst_min(software ? TRYST_SOCKET_FRAME : 16 * TRYST_KIB, info->ep_attr->max_msg_size),
+                   .frame_max = tryst_min(software ? TRYST_SOCKET_FRAME : 16 * TRYST_KIB,
+                                          info->ep_attr->max_msg_size),
                    .address = ofi->name,
                    .wait_fd = -1,
                    .connect = connect_to,
@@ -118,9 +127,10 @@ struct tryst_fabric *tryst_ofi_open(size_t ranks)
         .block_count = tryst_min(info->rx_attr->size, software ? 16 : 128),
     };
     ofi->fabric.memory = tryst_ofi_memory(ofi);
-    if (open_endpoint(ofi, ranks) && tryst_ofi_post_blocks(ofi))
+    if (open_endpoint(ofi, job->ranks) && tryst_ofi_post_blocks(ofi))
         return &ofi->fabric;
-    tryst_fail("provider %s on %s: %s", info->fabric_attr->prov_name, info->domain_attr->name, tryst_error());
+    tryst_fail("provider %s on %s: %s", info->fabric_attr->prov_name, info->domain_attr->name,
+               tryst_error());
     close_fabric(&ofi->fabric);
     return NULL;
 }

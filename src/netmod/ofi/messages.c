@@ -16,8 +16,9 @@ static char *bytes_of(const struct tryst_ofi *ofi, const struct tryst_ofi_operat
 static bool post_unposted(struct tryst_ofi *ofi)
 {
     for (struct tryst_ofi_operation *block; (block = LIST_FIRST(&ofi->unposted));) {
-        ssize_t result = fi_recv(ofi->endpoint, bytes_of(ofi, block), ofi->fabric.frame_max,
-                                 tryst_ofi_descriptor(ofi->block_region), FI_ADDR_UNSPEC, &block->context);
+        ssize_t result =
+            fi_recv(ofi->endpoint, bytes_of(ofi, block), ofi->fabric.frame_max,
+                    tryst_ofi_descriptor(ofi->block_region), FI_ADDR_UNSPEC, &block->context);
         if (result)
             return result == -FI_EAGAIN || tryst_ofi_check(result, "fi_recv");
         LIST_REMOVE(block, siblings);
@@ -34,26 +35,35 @@ bool tryst_ofi_post_blocks(struct tryst_ofi *ofi)
         ofi->blocks[i].kind = TRYST_OFI_RECEIVE;
         LIST_INSERT_HEAD(&ofi->unposted, &ofi->blocks[i], siblings);
     }
-    return tryst_ofi_register_local(ofi, ofi->block_memory, size, FI_RECV, &ofi->block_region) && post_unposted(ofi);
+    return tryst_ofi_register_local(ofi, ofi->block_memory, size, FI_RECV, &ofi->block_region) &&
+           post_unposted(ofi);
 }
 
-enum tryst_status tryst_ofi_send(struct tryst_fabric *fabric, void *endpoint, struct tryst_frame *frame)
+enum tryst_status tryst_ofi_send(struct tryst_fabric *fabric, void *endpoint,
+                                 struct tryst_frame *frame)
 {
     struct tryst_ofi *ofi = tryst_ofi_of(fabric);
     fi_addr_t peer = *(fi_addr_t *) endpoint;
     if (frame->size <= ofi->inject_max && !frame->last) {
         ssize_t result = fi_inject(ofi->endpoint, frame->bytes, frame->size, peer);
-        return result == -FI_EAGAIN ? TRYST_AGAIN : tryst_ofi_check(result, "fi_inject") ? TRYST_DONE : TRYST_REFUSED;
+        return result == -FI_EAGAIN                   ? TRYST_AGAIN
+               : tryst_ofi_check(result, "fi_inject") ? TRYST_DONE
+                                                      : TRYST_REFUSED;
     }
 
     struct tryst_ofi_operation *operation = (void *) frame->scratch;
     _Static_assert(sizeof *operation <= sizeof frame->scratch, "it must fit");
     if (!ofi->transmit_room)
         return TRYST_AGAIN;
-    if (!operation->local && !tryst_ofi_register_local(ofi, frame->bytes, fabric->frame_max, FI_SEND, &operation->local))
+    if (!operation->local &&
+        !tryst_ofi_register_local(ofi, frame->bytes, fabric->frame_max, FI_SEND, &operation->local))
         return TRYST_REFUSED;
     operation->kind = TRYST_OFI_SEND;
-    return tryst_ofi_started(ofi, fi_send(ofi->endpoint, frame->bytes, frame->size, tryst_ofi_descriptor(operation->local), peer, &operation->context), "fi_send");
+    return tryst_ofi_started(ofi,
+                             fi_send(ofi->endpoint, frame->bytes, frame->size,
+                                     tryst_ofi_descriptor(operation->local), peer,
+                                     &operation->context),
+                             "fi_send");
 }
 
 void tryst_ofi_forget(struct tryst_fabric *fabric, struct tryst_frame *frame)
@@ -63,7 +73,8 @@ void tryst_ofi_forget(struct tryst_fabric *fabric, struct tryst_frame *frame)
     tryst_ofi_deregister(&operation->local);
 }
 
-static void complete(struct tryst_ofi *ofi, struct tryst_ofi_operation *operation, size_t size, bool succeeded)
+static void complete(struct tryst_ofi *ofi, struct tryst_ofi_operation *operation, size_t size,
+                     bool succeeded)
 {
     struct tryst_fabric_listener *listener = ofi->fabric.listener;
     ofi->transmit_room += operation->kind != TRYST_OFI_RECEIVE;
@@ -91,7 +102,8 @@ static void take_error(struct tryst_ofi *ofi)
         return;
     tryst_ofi_check(-entry.err, ofi->info->fabric_attr->prov_name);
     if (!entry.op_context) /* an inject: nothing tells whose link it was */
-        tryst_fatal("a message was lost: %s. Check the network, and whether a rank has died.", tryst_error());
+        tryst_fatal("a message was lost: %s. Check the network, and whether a rank has died.",
+                    tryst_error());
     complete(ofi, entry.op_context, 0, false);
 }
 
@@ -104,7 +116,8 @@ bool tryst_ofi_poll(struct tryst_fabric *fabric)
         complete(ofi, entries[i].op_context, entries[i].len, true);
     if (count == -FI_EAVAIL)
         take_error(ofi);
-    bool sound = count >= 0 || count == -FI_EAGAIN || count == -FI_EAVAIL || count == -FI_EINTR || tryst_ofi_check(count, "fi_cq_read");
+    bool sound = count >= 0 || count == -FI_EAGAIN || count == -FI_EAVAIL || count == -FI_EINTR ||
+                 tryst_ofi_check(count, "fi_cq_read");
     if (!sound || !post_unposted(ofi))
         tryst_fatal("%s. Check the network device.", tryst_error());
     return count > 0 || count == -FI_EAVAIL;

@@ -10,7 +10,13 @@
 #include "tryst/fabric.h"
 
 /* The rest of libfabric's interface is inline. */
-#define TRYST_OFI_FUNCTIONS(X) X(fi_getinfo) X(fi_dupinfo) X(fi_freeinfo) X(fi_fabric) X(fi_strerror) X(fi_version)
+#define TRYST_OFI_FUNCTIONS(X)                                                                     \
+    X(fi_getinfo)                                                                                  \
+    X(fi_dupinfo)                                                                                  \
+    X(fi_freeinfo)                                                                                 \
+    X(fi_fabric)                                                                                   \
+    X(fi_strerror)                                                                                 \
+    X(fi_version)
 
 extern struct tryst_ofi_api {
     TRYST_OFI_FUNCTIONS(TRYST_FUNCTION)
@@ -55,7 +61,7 @@ static inline void *tryst_ofi_descriptor(struct fid_mr *region)
 
 /* provider.c */
 /* Loads libfabric and picks the best provider. NULL with tryst_error(). */
-struct fi_info *tryst_ofi_choose(size_t ranks, enum tryst_fabric_grade *grade);
+struct fi_info *tryst_ofi_choose(const struct tryst_job *job, enum tryst_fabric_grade *grade);
 /* False, with tryst_error(), unless the result is 0. */
 bool tryst_ofi_check(ssize_t result, const char *call);
 /* What became of an operation, by the result of the call that started it. */
@@ -63,14 +69,16 @@ enum tryst_status tryst_ofi_started(struct tryst_ofi *ofi, ssize_t result, const
 
 /* messages.c */
 bool tryst_ofi_post_blocks(struct tryst_ofi *ofi);
-enum tryst_status tryst_ofi_send(struct tryst_fabric *fabric, void *endpoint, struct tryst_frame *frame);
+enum tryst_status tryst_ofi_send(struct tryst_fabric *fabric, void *endpoint,
+                                 struct tryst_frame *frame);
 void tryst_ofi_forget(struct tryst_fabric *fabric, struct tryst_frame *frame);
 bool tryst_ofi_poll(struct tryst_fabric *fabric);
 
 /* rma.c */
 struct tryst_memory tryst_ofi_memory(const struct tryst_ofi *ofi);
 /* Does nothing, and succeeds, where the provider needs no local registration. */
-bool tryst_ofi_register_local(struct tryst_ofi *ofi, void *base, size_t size, uint64_t access, struct fid_mr **region);
+bool tryst_ofi_register_local(struct tryst_ofi *ofi, void *base, size_t size, uint64_t access,
+                              struct fid_mr **region);
 void tryst_ofi_deregister(struct fid_mr **region);
 void tryst_ofi_release_rma(struct tryst_ofi_operation *operation);
 

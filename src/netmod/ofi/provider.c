@@ -13,10 +13,14 @@ static const struct known_provider {
     const char *name;
     enum tryst_fabric_grade grade;
 } known[] = {
-    {"cxi", TRYST_GRADE_NATIVE},  {"efa", TRYST_GRADE_NATIVE},
-    {"opx", TRYST_GRADE_NATIVE},  {"psm2", TRYST_GRADE_NATIVE},
-    {"verbs;ofi_rxm", TRYST_GRADE_GENERIC}, {"tcp", TRYST_GRADE_SOFTWARE},
-    {"net", TRYST_GRADE_SOFTWARE}, {"tcp;ofi_rxm", TRYST_GRADE_SOFTWARE},
+    {"cxi", TRYST_GRADE_NATIVE},
+    {"efa", TRYST_GRADE_NATIVE},
+    {"opx", TRYST_GRADE_NATIVE},
+    {"psm2", TRYST_GRADE_NATIVE},
+    {"verbs;ofi_rxm", TRYST_GRADE_GENERIC},
+    {"tcp", TRYST_GRADE_SOFTWARE},
+    {"net", TRYST_GRADE_SOFTWARE},
+    {"tcp;ofi_rxm", TRYST_GRADE_SOFTWARE},
     {"psm3", TRYST_GRADE_GENERIC},
 };
 
@@ -49,7 +53,8 @@ static void suggest_settings(size_t ranks)
 static size_t place_of(const struct fi_info *info)
 {
     size_t place = 0;
-    while (place < TRYST_COUNT_OF(known) && strcmp(known[place].name, info->fabric_attr->prov_name) != 0)
+    while (place < TRYST_COUNT_OF(known) &&
+           strcmp(known[place].name, info->fabric_attr->prov_name) != 0)
         place++;
     return place;
 }
@@ -65,18 +70,23 @@ static struct fi_info *hints_for(uint64_t capabilities, uint64_t order)
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = order;
     hints->domain_attr->threading = FI_THREAD_DOMAIN;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
-    hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    hints->domain_attr->mr_mode =
+        FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
     return hints;
 }
 
 /* Replaces *best if these demands find a better provider. */
-static void consider(uint64_t capabilities, uint64_t order, struct fi_info **best)
+static void consider(const struct tryst_job *job, uint64_t capabilities, uint64_t order,
+                     struct fi_info **best)
 {
     uint32_t version = (uint32_t) tryst_min(tryst_ofi_api.fi_version(), FI_VERSION(1, 18));
     struct fi_info *hints = hints_for(capabilities, order), *found = NULL;
     tryst_ofi_api.fi_getinfo(version, NULL, NULL, 0, hints, &found);
     for (struct fi_info *info = found; info; info = info->next) {
-        if (*best ? place_of(info) < place_of(*best) : place_of(info) < TRYST_COUNT_OF(known) || getenv("FI_PROVIDER")) {
+        if (tryst_job_avoids(job, info->domain_attr->name))
+            continue;
+        if (*best ? place_of(info) < place_of(*best)
+                  : place_of(info) < TRYST_COUNT_OF(known) || getenv("FI_PROVIDER")) {
             tryst_ofi_api.fi_freeinfo(*best);
             *best = tryst_ofi_api.fi_dupinfo(info);
         }
@@ -85,21 +95,22 @@ static void consider(uint64_t capabilities, uint64_t order, struct fi_info **bes
     tryst_ofi_api.fi_freeinfo(hints);
 }
 
-struct fi_info *tryst_ofi_choose(size_t ranks, enum tryst_fabric_grade *grade)
+struct fi_info *tryst_ofi_choose(const struct tryst_job *job, enum tryst_fabric_grade *grade)
 {
 #define SYMBOL(name) {#name, &tryst_ofi_api.name},
     const struct tryst_symbol symbols[] = {TRYST_OFI_FUNCTIONS(SYMBOL)};
-    suggest_settings(ranks);
+    suggest_settings(job->ranks);
     if (!tryst_library_load(TRYST_OFI_LIBRARY, symbols, TRYST_COUNT_OF(symbols)))
         return NULL;
 
     struct fi_info *best = NULL;
-    consider(FI_MSG | FI_RMA, FI_ORDER_SAW, &best);
-    consider(FI_MSG | FI_RMA, 0, &best);
+    consider(job, FI_MSG | FI_RMA, FI_ORDER_SAW, &best);
+    consider(job, FI_MSG | FI_RMA, 0, &best);
     if (!best)
-        consider(FI_MSG, 0, &best);
+        consider(job, FI_MSG, 0, &best);
     if (!best) {
-        tryst_fail("no provider offers reliable messages here (FI_PROVIDER is %s). See `fi_info -t FI_EP_RDM`",
+        tryst_fail("no provider offers reliable messages here (FI_PROVIDER is %s). See `fi_info -t "
+                   "FI_EP_RDM`",
                    getenv("FI_PROVIDER") ? getenv("FI_PROVIDER") : "not set");
         return NULL;
     }

@@ -15,10 +15,12 @@ void tryst_ofi_deregister(struct fid_mr **region)
     *region = NULL;
 }
 
-static bool register_memory(struct tryst_ofi *ofi, void *base, size_t size, uint64_t access, struct fid_mr **region)
+static bool register_memory(struct tryst_ofi *ofi, void *base, size_t size, uint64_t access,
+                            struct fid_mr **region)
 {
     size_t key_bytes = ofi->info->domain_attr->mr_key_size;
-    uint64_t key = ++ofi->last_key & (key_bytes && key_bytes < 8 ? (UINT64_C(1) << 8 * key_bytes) - 1 : INT64_MAX);
+    uint64_t key = ++ofi->last_key &
+                   (key_bytes && key_bytes < 8 ? (UINT64_C(1) << 8 * key_bytes) - 1 : INT64_MAX);
     int result = fi_mr_reg(ofi->domain, base, size, access, 0, key, 0, region, NULL);
     if (result) {
         *region = NULL;
@@ -31,17 +33,23 @@ static bool register_memory(struct tryst_ofi *ofi, void *base, size_t size, uint
     return tryst_ofi_check(result, "registering memory (see `ulimit -l`)");
 }
 
-bool tryst_ofi_register_local(struct tryst_ofi *ofi, void *base, size_t size, uint64_t access, struct fid_mr **region)
+bool tryst_ofi_register_local(struct tryst_ofi *ofi, void *base, size_t size, uint64_t access,
+                              struct fid_mr **region)
 {
     *region = NULL;
-    return !(ofi->info->domain_attr->mr_mode & FI_MR_LOCAL) || register_memory(ofi, base, size, access, region);
+    return !(ofi->info->domain_attr->mr_mode & FI_MR_LOCAL) ||
+           register_memory(ofi, base, size, access, region);
 }
 
-static bool expose(struct tryst_memory *memory, void *base, size_t size, unsigned access, struct tryst_region *region)
+static bool expose(struct tryst_memory *memory, void *base, size_t size, unsigned access,
+                   struct tryst_region *region)
 {
     struct tryst_ofi *ofi = ofi_of_memory(memory);
     struct fid_mr *handle;
-    if (!register_memory(ofi, base, size, (access & TRYST_READ ? FI_REMOTE_READ : 0) | (access & TRYST_WRITE ? FI_REMOTE_WRITE : 0), &handle))
+    if (!register_memory(ofi, base, size,
+                         (access & TRYST_READ ? FI_REMOTE_READ : 0) |
+                             (access & TRYST_WRITE ? FI_REMOTE_WRITE : 0),
+                         &handle))
         return false;
     *region = (struct tryst_region){
         .address = ofi->info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t) base : 0,
@@ -66,7 +74,8 @@ void tryst_ofi_release_rma(struct tryst_ofi_operation *operation)
     tryst_ofi_deregister(&operation->local);
 }
 
-static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *link, struct tryst_rma *rma)
+static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *link,
+                               struct tryst_rma *rma)
 {
     struct tryst_ofi *ofi = ofi_of_memory(memory);
     struct tryst_ofi_operation *operation = (void *) rma->scratch;
@@ -75,7 +84,8 @@ static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *l
     if (!ofi->transmit_room)
         return TRYST_AGAIN;
     if (rma->key_size != sizeof remote.key ||
-        !tryst_ofi_register_local(ofi, rma->local, rma->size, writing ? FI_WRITE : FI_READ, &operation->local))
+        !tryst_ofi_register_local(ofi, rma->local, rma->size, writing ? FI_WRITE : FI_READ,
+                                  &operation->local))
         return TRYST_REFUSED;
     memcpy(&remote.key, rma->key, sizeof remote.key);
     operation->kind = TRYST_OFI_RMA;
@@ -83,10 +93,16 @@ static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *l
 
     struct iovec local = {rma->local, rma->size};
     void *descriptor = tryst_ofi_descriptor(operation->local);
-    struct fi_msg_rma message = {.msg_iov = &local, .desc = &descriptor, .iov_count = 1, .addr = *(fi_addr_t *) link->endpoint,
-                                 .rma_iov = &remote, .rma_iov_count = 1, .context = &operation->context};
+    struct fi_msg_rma message = {.msg_iov = &local,
+                                 .desc = &descriptor,
+                                 .iov_count = 1,
+                                 .addr = *(fi_addr_t *) link->endpoint,
+                                 .rma_iov = &remote,
+                                 .rma_iov_count = 1,
+                                 .context = &operation->context};
     bool must_land = rma->confirm || !(ofi->info->tx_attr->msg_order & FI_ORDER_SAW);
-    ssize_t result = writing ? fi_writemsg(ofi->endpoint, &message, FI_COMPLETION | (must_land ? FI_DELIVERY_COMPLETE : 0))
+    ssize_t result = writing ? fi_writemsg(ofi->endpoint, &message,
+                                           FI_COMPLETION | (must_land ? FI_DELIVERY_COMPLETE : 0))
                              : fi_readmsg(ofi->endpoint, &message, FI_COMPLETION);
     enum tryst_status status = tryst_ofi_started(ofi, result, "get or put");
     if (status != TRYST_STARTED)
@@ -96,7 +112,8 @@ static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *l
 
 struct tryst_memory tryst_ofi_memory(const struct tryst_ofi *ofi)
 {
-    enum tryst_rma_style style = ofi->fabric.grade == TRYST_GRADE_SOFTWARE ? TRYST_RMA_BY_BOTH : TRYST_RMA_OFFLOADED;
+    enum tryst_rma_style style =
+        ofi->fabric.grade == TRYST_GRADE_SOFTWARE ? TRYST_RMA_BY_BOTH : TRYST_RMA_OFFLOADED;
     return (struct tryst_memory){
         .style = ofi->info->caps & FI_RMA ? style : TRYST_RMA_NONE,
         .rma_max = tryst_min(ofi->info->ep_attr->max_msg_size, TRYST_NETWORK_RMA_MAX),

@@ -13,7 +13,8 @@ struct tryst_process tryst_attach_introduce(const uint64_t *token)
     return (struct tryst_process){getpid(), *token, (uintptr_t) token};
 }
 
-static bool expose(struct tryst_memory *memory, void *base, size_t size, unsigned access, struct tryst_region *region)
+static bool expose(struct tryst_memory *memory, void *base, size_t size, unsigned access,
+                   struct tryst_region *region)
 {
     (void) memory, (void) size, (void) access;
     *region = (struct tryst_region){.address = (uintptr_t) base};
@@ -37,11 +38,13 @@ static ssize_t move(pid_t pid, enum tryst_access access, void *local, uint64_t r
 static bool is_genuine(const struct tryst_process *process)
 {
     uint64_t token;
-    return move(process->pid, TRYST_READ, &token, process->token_address, sizeof token) == sizeof token &&
+    return move(process->pid, TRYST_READ, &token, process->token_address, sizeof token) ==
+               sizeof token &&
            token == process->token;
 }
 
-static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *link, struct tryst_rma *rma)
+static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *link,
+                               struct tryst_rma *rma)
 {
     (void) memory;
     struct tryst_attachment *attachment = link->endpoint;

@@ -59,13 +59,16 @@ static inline size_t tryst_fastbox_record_max(struct tryst_fastbox_shape shape)
     return tryst_min(shape.bulk / 4, 32 * TRYST_KIB) + TRYST_LINE;
 }
 
-static inline struct tryst_fastbox_end tryst_fastbox_attach(void *memory, struct tryst_fastbox_shape shape)
+static inline struct tryst_fastbox_end tryst_fastbox_attach(void *memory,
+                                                            struct tryst_fastbox_shape shape)
 {
     struct tryst_fastbox *box = memory;
-    return (struct tryst_fastbox_end){.box = box, .bulk = (char *) &box->slots[shape.slots], .shape = shape};
+    return (struct tryst_fastbox_end){
+        .box = box, .bulk = (char *) &box->slots[shape.slots], .shape = shape};
 }
 
-static inline struct tryst_slot *tryst_fastbox_slot(const struct tryst_fastbox_end *end, uint32_t ahead)
+static inline struct tryst_slot *tryst_fastbox_slot(const struct tryst_fastbox_end *end,
+                                                    uint32_t ahead)
 {
     return &end->box->slots[(end->slot_position + ahead) & (end->shape.slots - 1)];
 }
@@ -77,19 +80,23 @@ struct tryst_fastbox_place {
 };
 
 /* Where the next record lies. Both sides work it out from the sizes alone. */
-static inline struct tryst_fastbox_place tryst_fastbox_place(const struct tryst_fastbox_end *end, size_t header_size, size_t data_size)
+static inline struct tryst_fastbox_place tryst_fastbox_place(const struct tryst_fastbox_end *end,
+                                                             size_t header_size, size_t data_size)
 {
     struct tryst_slot *slot = tryst_fastbox_slot(end, 0);
     if (header_size + data_size <= sizeof slot->body)
-        return (struct tryst_fastbox_place){slot, slot->body, slot->body + header_size, end->bulk_position};
+        return (struct tryst_fastbox_place){slot, slot->body, slot->body + header_size,
+                                            end->bulk_position};
 
     bool header_fits = header_size <= sizeof slot->body;
-    uint32_t size = (uint32_t) tryst_round_up(data_size + (header_fits ? 0 : header_size), TRYST_LINE);
+    uint32_t size =
+        (uint32_t) tryst_round_up(data_size + (header_fits ? 0 : header_size), TRYST_LINE);
     uint32_t start = end->bulk_position;
     if ((start & (end->shape.bulk - 1)) + size > end->shape.bulk)
         start = (uint32_t) tryst_round_up(start, end->shape.bulk);
     char *data = end->bulk + (start & (end->shape.bulk - 1));
-    return (struct tryst_fastbox_place){slot, header_fits ? slot->body : data + data_size, data, start + size};
+    return (struct tryst_fastbox_place){slot, header_fits ? slot->body : data + data_size, data,
+                                        start + size};
 }
 
 static inline bool tryst_fastbox_fits(const struct tryst_fastbox_end *writer, uint32_t bulk_end)
@@ -98,7 +105,8 @@ static inline bool tryst_fastbox_fits(const struct tryst_fastbox_end *writer, ui
            bulk_end - writer->bulk_read <= writer->shape.bulk;
 }
 
-static inline void *tryst_fastbox_claim(struct tryst_fastbox_end *writer, size_t header_size, size_t data_size)
+static inline void *tryst_fastbox_claim(struct tryst_fastbox_end *writer, size_t header_size,
+                                        size_t data_size)
 {
     struct tryst_fastbox_place place = tryst_fastbox_place(writer, header_size, data_size);
     if (tryst_fastbox_fits(writer, place.bulk_end))
@@ -108,8 +116,9 @@ static inline void *tryst_fastbox_claim(struct tryst_fastbox_end *writer, size_t
     return tryst_fastbox_fits(writer, place.bulk_end) ? place.data : NULL;
 }
 
-static inline void tryst_fastbox_publish(struct tryst_fastbox_end *writer, enum tryst_record_kind kind,
-                                         const void *header, size_t header_size, size_t data_size)
+static inline void tryst_fastbox_publish(struct tryst_fastbox_end *writer,
+                                         enum tryst_record_kind kind, const void *header,
+                                         size_t header_size, size_t data_size)
 {
     struct tryst_fastbox_place place = tryst_fastbox_place(writer, header_size, data_size);
     tryst_copy_small(place.header, header, header_size);
@@ -122,23 +131,30 @@ static inline void tryst_fastbox_publish(struct tryst_fastbox_end *writer, enum 
     tryst_prefetch_for_writing(tryst_fastbox_slot(writer, 3));
 }
 
-static inline bool tryst_fastbox_peek(const struct tryst_fastbox_end *reader, struct tryst_record *record)
+static inline bool tryst_fastbox_peek(const struct tryst_fastbox_end *reader,
+                                      struct tryst_record *record)
 {
     struct tryst_slot *slot = tryst_fastbox_slot(reader, 0);
     if (atomic_load_explicit(&slot->stamp, memory_order_acquire) != reader->slot_position + 1)
         return false;
-    struct tryst_fastbox_place place = tryst_fastbox_place(reader, slot->header_size, slot->data_size);
+    struct tryst_fastbox_place place =
+        tryst_fastbox_place(reader, slot->header_size, slot->data_size);
     /* The data travels while the header is matched. */
-    for (size_t i = 0; place.bulk_end != reader->bulk_position && i < tryst_min(slot->data_size, TRYST_KIB); i += TRYST_LINE)
+    for (size_t i = 0;
+         place.bulk_end != reader->bulk_position && i < tryst_min(slot->data_size, TRYST_KIB);
+         i += TRYST_LINE)
         __builtin_prefetch(place.data + i);
-    *record = (struct tryst_record){slot->kind, place.header, slot->header_size, place.data, slot->data_size};
+    *record = (struct tryst_record){slot->kind, place.header, slot->header_size, place.data,
+                                    slot->data_size};
     return true;
 }
 
 /* Returns whether it told the writer of new room. */
-static inline bool tryst_fastbox_consume(struct tryst_fastbox_end *reader, const struct tryst_record *record)
+static inline bool tryst_fastbox_consume(struct tryst_fastbox_end *reader,
+                                         const struct tryst_record *record)
 {
-    reader->bulk_position = tryst_fastbox_place(reader, record->header_size, record->data_size).bulk_end;
+    reader->bulk_position =
+        tryst_fastbox_place(reader, record->header_size, record->data_size).bulk_end;
     reader->slot_position++;
     if (reader->slot_position - reader->slots_read < reader->shape.slots / 4 &&
         reader->bulk_position - reader->bulk_read < reader->shape.bulk / 4)

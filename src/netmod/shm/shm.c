@@ -2,8 +2,8 @@
  * that finds its fastbox unwatched knocks: it sets its bit in the reader's mailbox, and rings the
  * doorbell if the reader sleeps.
  *
- * The writer needs a full fence between publishing and looking at `watched`. The reader supplies it,
- * with membarrier(2), on the rare occasion that it stops watching. Where that call is refused,
+ * The writer needs a full fence between publishing and looking at `watched`. The reader supplies
+ * it, with membarrier(2), on the rare occasion that it stops watching. Where that call is refused,
  * writers always knock. test/model/wake.pml checks this protocol. */
 #include "shm.h"
 
@@ -66,7 +66,8 @@ static struct tryst_fastbox_shape shape_for(unsigned ranks)
 
 static size_t mailbox_size(unsigned ranks)
 {
-    return tryst_round_up(offsetof(struct mailbox, knocks) + tryst_round_up(ranks, KNOCK_BITS) / 8, TRYST_APART);
+    return tryst_round_up(offsetof(struct mailbox, knocks) + tryst_round_up(ranks, KNOCK_BITS) / 8,
+                          TRYST_APART);
 }
 
 /* The mailboxes, then each rank's incoming fastboxes. */
@@ -99,10 +100,12 @@ static inline void notify(struct neighbour *neighbour)
 
 static void *claim(struct tryst_link *link, size_t header_size, size_t data_size)
 {
-    return tryst_fastbox_claim(&TRYST_CONTAINER(link, struct neighbour, link)->out, header_size, data_size);
+    return tryst_fastbox_claim(&TRYST_CONTAINER(link, struct neighbour, link)->out, header_size,
+                               data_size);
 }
 
-static void publish(struct tryst_link *link, enum tryst_record_kind kind, const void *header, size_t header_size, size_t data_size)
+static void publish(struct tryst_link *link, enum tryst_record_kind kind, const void *header,
+                    size_t header_size, size_t data_size)
 {
     struct neighbour *neighbour = TRYST_CONTAINER(link, struct neighbour, link);
     tryst_fastbox_publish(&neighbour->out, kind, header, header_size, data_size);
@@ -119,8 +122,10 @@ static void attach_neighbour(struct tryst_shm *shm, char *segment, unsigned rank
     struct neighbour *neighbour = &shm->neighbours[rank];
     neighbour->shm = shm;
     neighbour->mailbox = (void *) (segment + rank * mailbox_size(shm->ranks));
-    neighbour->out = tryst_fastbox_attach(segment + fastbox_offset(shm->ranks, rank, shm->rank), shape);
-    neighbour->in = tryst_fastbox_attach(segment + fastbox_offset(shm->ranks, shm->rank, rank), shape);
+    neighbour->out =
+        tryst_fastbox_attach(segment + fastbox_offset(shm->ranks, rank, shm->rank), shape);
+    neighbour->in =
+        tryst_fastbox_attach(segment + fastbox_offset(shm->ranks, shm->rank, rank), shape);
     neighbour->watches_us = shm->has_membarrier ? &neighbour->out.box->watched : &never;
     neighbour->attachment.process = &neighbour->mailbox->process;
     neighbour->link = (struct tryst_link){.transport = &transport,
@@ -129,7 +134,8 @@ static void attach_neighbour(struct tryst_shm *shm, char *segment, unsigned rank
 }
 
 struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank,
-                                 const struct tryst_listener *listener, const struct tryst_doorbell *bell)
+                                 const struct tryst_listener *listener,
+                                 const struct tryst_doorbell *bell)
 {
     struct tryst_shm *shm = tryst_alloc_zeroed(sizeof *shm + ranks * sizeof *shm->neighbours);
     shm->listener = listener;
@@ -207,8 +213,10 @@ static bool answer_knocks(struct tryst_shm *shm)
         if (!atomic_load_explicit(&shm->mailbox->knocks[word], memory_order_relaxed))
             continue;
         any = true;
-        for (uint64_t bits = atomic_exchange(&shm->mailbox->knocks[word], 0); bits; bits &= bits - 1) {
-            struct neighbour *neighbour = &shm->neighbours[word * KNOCK_BITS + (unsigned) __builtin_ctzll(bits)];
+        for (uint64_t bits = atomic_exchange(&shm->mailbox->knocks[word], 0); bits;
+             bits &= bits - 1) {
+            struct neighbour *neighbour =
+                &shm->neighbours[word * KNOCK_BITS + (unsigned) __builtin_ctzll(bits)];
             if (!neighbour->polled)
                 shm->polled[shm->polled_count++] = neighbour;
             neighbour->polled = neighbour->heard = true;
@@ -223,7 +231,9 @@ static inline bool drain(struct tryst_shm *shm, struct neighbour *neighbour)
 {
     struct tryst_record record;
     unsigned count = 0;
-    for (bool go_on = true; go_on && count < RECORDS_PER_TURN && tryst_fastbox_peek(&neighbour->in, &record); count++) {
+    for (bool go_on = true;
+         go_on && count < RECORDS_PER_TURN && tryst_fastbox_peek(&neighbour->in, &record);
+         count++) {
         go_on = shm->listener->record(&neighbour->link, &record);
         if (tryst_fastbox_consume(&neighbour->in, &record))
             notify(neighbour);

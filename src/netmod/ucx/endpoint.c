@@ -19,29 +19,34 @@ static void endpoint_failed(void *context, ucp_ep_h handle, ucs_status_t status)
         ucx->fabric.listener->lost(ucx->fabric.listener, endpoint);
 }
 
-static struct tryst_ucx_endpoint *find_foreign(struct tryst_ucx *ucx, const void *address, size_t size)
+static struct tryst_ucx_endpoint *find(struct tryst_ucx *ucx, const void *address, size_t size)
 {
     struct tryst_ucx_endpoint *endpoint;
     LIST_FOREACH (endpoint, &ucx->endpoints, siblings)
-        if (endpoint->address_size == size && !endpoint->failed && !memcmp(endpoint->address, address, size))
+        if (endpoint->address_size == size && !endpoint->failed &&
+            !memcmp(endpoint->address, address, size))
             break;
     return endpoint;
 }
 
-static struct tryst_ucx_endpoint *create(struct tryst_ucx *ucx, const void *address, size_t size, bool foreign)
+static struct tryst_ucx_endpoint *create(struct tryst_ucx *ucx, const void *address, size_t size,
+                                         bool foreign)
 {
-    struct tryst_ucx_endpoint *endpoint = tryst_alloc_zeroed(sizeof *endpoint + (foreign ? size : 0));
+    struct tryst_ucx_endpoint *endpoint = tryst_alloc_zeroed(sizeof *endpoint + size);
     endpoint->ucx = ucx;
     endpoint->foreign = foreign;
-    endpoint->address_size = foreign ? size : 0;
-    memcpy(endpoint->address, address, endpoint->address_size);
-    /* Watching for a peer's exit costs UCX some of its fast paths. In our own job, the launcher does it. */
+    endpoint->address_size = size;
+    memcpy(endpoint->address, address, size);
+    /* Watching for a peer's exit costs UCX some of its fast paths. In our own job, the launcher
+     * does it. */
     ucp_ep_params_t parameters = {
-        .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER,
+        .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                      UCP_EP_PARAM_FIELD_ERR_HANDLER,
         .address = address,
         .err_mode = foreign ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE,
         .err_handler = {endpoint_failed, endpoint}};
-    if (!tryst_ucx_check(tryst_ucx_api.ucp_ep_create(ucx->worker, &parameters, &endpoint->handle), "ucp_ep_create")) {
+    if (!tryst_ucx_check(tryst_ucx_api.ucp_ep_create(ucx->worker, &parameters, &endpoint->handle),
+                         "ucp_ep_create")) {
         free(endpoint);
         return NULL;
     }
@@ -52,7 +57,7 @@ static struct tryst_ucx_endpoint *create(struct tryst_ucx *ucx, const void *addr
 void *tryst_ucx_connect(struct tryst_fabric *fabric, const void *address, size_t size, bool foreign)
 {
     struct tryst_ucx *ucx = tryst_ucx_of(fabric);
-    struct tryst_ucx_endpoint *endpoint = foreign ? find_foreign(ucx, address, size) : NULL;
+    struct tryst_ucx_endpoint *endpoint = find(ucx, address, size);
     if (!endpoint)
         endpoint = create(ucx, address, size, foreign);
     if (endpoint)
@@ -69,9 +74,11 @@ void tryst_ucx_disconnect(struct tryst_fabric *fabric, void *link_endpoint)
 
 void tryst_ucx_close_dead_endpoints(struct tryst_ucx *ucx)
 {
-    ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                 .flags = UCP_EP_CLOSE_FLAG_FORCE};
     ucx->has_dead_endpoints = false;
-    for (struct tryst_ucx_endpoint *endpoint = LIST_FIRST(&ucx->endpoints), *next; endpoint; endpoint = next) {
+    for (struct tryst_ucx_endpoint *endpoint = LIST_FIRST(&ucx->endpoints), *next; endpoint;
+         endpoint = next) {
         next = LIST_NEXT(endpoint, siblings);
         if (!endpoint->foreign || !endpoint->failed || endpoint->links)
             continue;
@@ -97,7 +104,8 @@ void tryst_ucx_flush_foreign_endpoints(struct tryst_ucx *ucx)
         ucs_status_ptr_t request = tryst_ucx_api.ucp_ep_flush_nbx(endpoint->handle, &plain);
         if (!UCS_PTR_IS_PTR(request))
             continue;
-        while (tryst_ucx_api.ucp_request_check_status(request) == UCS_INPROGRESS && tryst_now() < deadline)
+        while (tryst_ucx_api.ucp_request_check_status(request) == UCS_INPROGRESS &&
+               tryst_now() < deadline)
             tryst_ucx_api.ucp_worker_progress(ucx->worker);
         tryst_ucx_api.ucp_request_free(request);
     }
@@ -112,16 +120,19 @@ static void frame_sent(void *request, ucs_status_t status, void *context)
         ucx->fabric.listener->sent(frame, tryst_ucx_check(status, "ucp_am_send_nbx"));
 }
 
-enum tryst_status tryst_ucx_send(struct tryst_fabric *fabric, void *endpoint, struct tryst_frame *frame)
+enum tryst_status tryst_ucx_send(struct tryst_fabric *fabric, void *endpoint,
+                                 struct tryst_frame *frame)
 {
-    ucp_request_param_t parameters = {
-        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_FLAGS,
-        .flags = UCP_AM_SEND_FLAG_EAGER,
-        .cb.send = frame_sent,
-        .user_data = frame};
+    ucp_request_param_t parameters = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
+                                                      UCP_OP_ATTR_FIELD_USER_DATA |
+                                                      UCP_OP_ATTR_FIELD_FLAGS,
+                                      .flags = UCP_AM_SEND_FLAG_EAGER,
+                                      .cb.send = frame_sent,
+                                      .user_data = frame};
     frame->scratch[0] = tryst_ucx_of(fabric);
-    ucs_status_ptr_t request = tryst_ucx_api.ucp_am_send_nbx(((struct tryst_ucx_endpoint *) endpoint)->handle, TRYST_UCX_FRAME_ID, NULL, 0,
-                                                             frame->bytes, frame->size, &parameters);
+    ucs_status_ptr_t request = tryst_ucx_api.ucp_am_send_nbx(
+        ((struct tryst_ucx_endpoint *) endpoint)->handle, TRYST_UCX_FRAME_ID, NULL, 0, frame->bytes,
+        frame->size, &parameters);
     if (UCS_PTR_IS_PTR(request))
         return TRYST_STARTED;
     return tryst_ucx_check(UCS_PTR_STATUS(request), "ucp_am_send_nbx") ? TRYST_DONE : TRYST_REFUSED;

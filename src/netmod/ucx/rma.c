@@ -15,15 +15,19 @@ static struct tryst_ucx *ucx_of_memory(struct tryst_memory *memory)
     return TRYST_CONTAINER(memory, struct tryst_ucx, fabric.memory);
 }
 
-static bool expose(struct tryst_memory *memory, void *base, size_t size, unsigned access, struct tryst_region *region)
+static bool expose(struct tryst_memory *memory, void *base, size_t size, unsigned access,
+                   struct tryst_region *region)
 {
     ucp_context_h context = ucx_of_memory(memory)->context;
     ucp_mem_map_params_t parameters = {
-        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_PROT,
+        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                      UCP_MEM_MAP_PARAM_FIELD_PROT,
         .address = base,
         .length = size,
-        .prot = (access & TRYST_READ ? UCP_MEM_MAP_PROT_LOCAL_READ | UCP_MEM_MAP_PROT_REMOTE_READ : 0) |
-                (access & TRYST_WRITE ? UCP_MEM_MAP_PROT_LOCAL_WRITE | UCP_MEM_MAP_PROT_REMOTE_WRITE : 0)};
+        .prot =
+            (access & TRYST_READ ? UCP_MEM_MAP_PROT_LOCAL_READ | UCP_MEM_MAP_PROT_REMOTE_READ : 0) |
+            (access & TRYST_WRITE ? UCP_MEM_MAP_PROT_LOCAL_WRITE | UCP_MEM_MAP_PROT_REMOTE_WRITE
+                                  : 0)};
     ucp_mem_h handle;
     void *key;
     if (tryst_ucx_api.ucp_mem_map(context, &parameters, &handle) != UCS_OK)
@@ -74,7 +78,8 @@ static void account(struct tryst_ucx_rma *operation, ucs_status_ptr_t request)
     operation->failed |= UCS_PTR_IS_ERR(request);
 }
 
-static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *link, struct tryst_rma *rma)
+static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *link,
+                               struct tryst_rma *rma)
 {
     const struct tryst_ucx_api *api = &tryst_ucx_api;
     ucp_ep_h endpoint = ((struct tryst_ucx_endpoint *) link->endpoint)->handle;
@@ -85,13 +90,16 @@ static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *l
         return TRYST_REFUSED;
     LIST_INSERT_HEAD(&operation->ucx->rma_in_flight, operation, siblings);
 
-    ucp_request_param_t parameters = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+    ucp_request_param_t parameters = {.op_attr_mask =
+                                          UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
                                       .cb.send = request_ended,
                                       .user_data = rma};
     if (rma->access == TRYST_READ) {
-        account(operation, api->ucp_get_nbx(endpoint, rma->local, rma->size, rma->remote, operation->key, &parameters));
+        account(operation, api->ucp_get_nbx(endpoint, rma->local, rma->size, rma->remote,
+                                            operation->key, &parameters));
     } else {
-        account(operation, api->ucp_put_nbx(endpoint, rma->local, rma->size, rma->remote, operation->key, &parameters));
+        account(operation, api->ucp_put_nbx(endpoint, rma->local, rma->size, rma->remote,
+                                            operation->key, &parameters));
         /* Nothing else orders a put before an active message. */
         account(operation, api->ucp_ep_flush_nbx(endpoint, &parameters));
     }

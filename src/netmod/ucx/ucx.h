@@ -7,13 +7,33 @@
 #include "netmod/library.h"
 #include "tryst/fabric.h"
 
-#define TRYST_UCX_FUNCTIONS(X) \
-    X(ucp_init_version) X(ucp_cleanup) X(ucp_context_print_info) X(ucp_worker_create) X(ucp_worker_destroy) \
-    X(ucp_worker_get_address) X(ucp_worker_release_address) X(ucp_worker_set_am_recv_handler) \
-    X(ucp_worker_progress) X(ucp_worker_get_efd) X(ucp_worker_arm) X(ucp_ep_create) X(ucp_ep_close_nbx) \
-    X(ucp_ep_flush_nbx) X(ucp_am_send_nbx) X(ucp_request_free) X(ucp_request_check_status) X(ucp_mem_map) X(ucp_mem_unmap) \
-    X(ucp_rkey_pack) X(ucp_rkey_buffer_release) X(ucp_ep_rkey_unpack) X(ucp_rkey_destroy) \
-    X(ucp_get_nbx) X(ucp_put_nbx) X(ucs_status_string)
+#define TRYST_UCX_FUNCTIONS(X)                                                                     \
+    X(ucp_init_version)                                                                            \
+    X(ucp_cleanup)                                                                                 \
+    X(ucp_context_print_info)                                                                      \
+    X(ucp_worker_create)                                                                           \
+    X(ucp_worker_destroy)                                                                          \
+    X(ucp_worker_get_address)                                                                      \
+    X(ucp_worker_release_address)                                                                  \
+    X(ucp_worker_set_am_recv_handler)                                                              \
+    X(ucp_worker_progress)                                                                         \
+    X(ucp_worker_get_efd)                                                                          \
+    X(ucp_worker_arm)                                                                              \
+    X(ucp_ep_create)                                                                               \
+    X(ucp_ep_close_nbx)                                                                            \
+    X(ucp_ep_flush_nbx)                                                                            \
+    X(ucp_am_send_nbx)                                                                             \
+    X(ucp_request_free)                                                                            \
+    X(ucp_request_check_status)                                                                    \
+    X(ucp_mem_map)                                                                                 \
+    X(ucp_mem_unmap)                                                                               \
+    X(ucp_rkey_pack)                                                                               \
+    X(ucp_rkey_buffer_release)                                                                     \
+    X(ucp_ep_rkey_unpack)                                                                          \
+    X(ucp_rkey_destroy)                                                                            \
+    X(ucp_get_nbx)                                                                                 \
+    X(ucp_put_nbx)                                                                                 \
+    X(ucs_status_string)
 
 extern struct tryst_ucx_api {
     TRYST_UCX_FUNCTIONS(TRYST_FUNCTION)
@@ -27,7 +47,7 @@ struct tryst_ucx_endpoint {
     LIST_ENTRY(tryst_ucx_endpoint) siblings;
     unsigned links;
     bool foreign, failed;
-    size_t address_size; /* kept for foreign peers only */
+    size_t address_size;
     char address[];
 };
 
@@ -52,10 +72,16 @@ static inline bool tryst_ucx_check(ucs_status_t status, const char *call)
     return status == UCS_OK || tryst_fail("%s: %s", call, tryst_ucx_api.ucs_status_string(status));
 }
 
+/* context.c */
+/* NULL with tryst_error(). */
+ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, enum tryst_fabric_grade *grade);
+
 /* endpoint.c */
-void *tryst_ucx_connect(struct tryst_fabric *fabric, const void *address, size_t size, bool foreign);
+void *tryst_ucx_connect(struct tryst_fabric *fabric, const void *address, size_t size,
+                        bool foreign);
 void tryst_ucx_disconnect(struct tryst_fabric *fabric, void *endpoint);
-enum tryst_status tryst_ucx_send(struct tryst_fabric *fabric, void *endpoint, struct tryst_frame *frame);
+enum tryst_status tryst_ucx_send(struct tryst_fabric *fabric, void *endpoint,
+                                 struct tryst_frame *frame);
 void tryst_ucx_close_dead_endpoints(struct tryst_ucx *ucx);
 void tryst_ucx_flush_foreign_endpoints(struct tryst_ucx *ucx);
 

@@ -1,47 +1,10 @@
-/* Loads UCX, and runs its context and its one worker. */
-#include <stdio.h>
+/* The one UCP worker. */
 #include <stdlib.h>
 
-#include "tryst_config.h"
 #include "ucx.h"
 
-struct tryst_ucx_api tryst_ucx_api;
-
-/* TCP cuts frames and puts at its segment size. The two sizes go together, and the user's stay. */
-static void suggest_segment_size(void)
-{
-    if (!getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
-        setenv("UCX_TCP_TX_SEG_SIZE", "256k", 0);
-        setenv("UCX_TCP_RX_SEG_SIZE", "256k", 0);
-    }
-}
-
-/* UCP has no call that names its transports, other than the one that prints them. */
-static bool survey_transports(struct tryst_ucx *ucx)
-{
-    char *text = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    if (!stream)
-        return tryst_fail("out of memory");
-    tryst_ucx_api.ucp_context_print_info(ucx->context, stream);
-    fclose(stream);
-    ucx->fabric.grade = TRYST_GRADE_SOFTWARE;
-    if (strstr(text, "_mlx5/"))
-        ucx->fabric.grade = TRYST_GRADE_NATIVE;
-    else if (strstr(text, "rc_verbs/") || strstr(text, "srd/"))
-        ucx->fabric.grade = TRYST_GRADE_GENERIC;
-    if (strstr(text, " tcp/")) /* UCX warns of settings that it does not use */
-        suggest_segment_size();
-    /* UCX 1.13 reads a packet's IP version from bits that Soft-RoCE does not set, and drops them all. */
-    if (strstr(text, "ud_verbs/rxe"))
-        setenv("UCX_UD_ETH_DGID_CHECK", "n", 0);
-    free(text);
-    return true;
-}
-
-static ucs_status_t frame_arrived(void *context, const void *header, size_t header_size, void *bytes, size_t size,
-                                  const ucp_am_recv_param_t *details)
+static ucs_status_t frame_arrived(void *context, const void *header, size_t header_size,
+                                  void *bytes, size_t size, const ucp_am_recv_param_t *details)
 {
     (void) header, (void) header_size;
     struct tryst_ucx *ucx = context;
@@ -86,7 +49,8 @@ static void close_fabric(struct tryst_fabric *fabric)
 {
     struct tryst_ucx *ucx = tryst_ucx_of(fabric);
     stop(fabric);
-    for (struct tryst_ucx_endpoint *endpoint = LIST_FIRST(&ucx->endpoints), *next; endpoint; endpoint = next) {
+    for (struct tryst_ucx_endpoint *endpoint = LIST_FIRST(&ucx->endpoints), *next; endpoint;
+         endpoint = next) {
         next = LIST_NEXT(endpoint, siblings);
         free(endpoint);
     }
@@ -95,37 +59,35 @@ static void close_fabric(struct tryst_fabric *fabric)
     free(ucx);
 }
 
-static bool open_worker(struct tryst_ucx *ucx, size_t ranks)
+static bool open_worker(struct tryst_ucx *ucx)
 {
     const struct tryst_ucx_api *api = &tryst_ucx_api;
-    ucp_params_t context = {.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-                            .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
-                            .estimated_num_eps = ranks};
     /* One at a time, but not always the same thread. */
-    ucp_worker_params_t worker = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE, .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    ucp_worker_params_t worker = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                  .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     ucp_am_handler_param_t handler = {
-        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG |
-                      UCP_AM_HANDLER_PARAM_FIELD_FLAGS,
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB |
+                      UCP_AM_HANDLER_PARAM_FIELD_ARG | UCP_AM_HANDLER_PARAM_FIELD_FLAGS,
         .id = TRYST_UCX_FRAME_ID,
         .flags = UCP_AM_FLAG_WHOLE_MSG,
         .cb = frame_arrived,
         .arg = ucx};
-    return tryst_ucx_check(api->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &context, NULL, &ucx->context), "ucp_init") && survey_transports(ucx) &&
-           tryst_ucx_check(api->ucp_worker_create(ucx->context, &worker, &ucx->worker), "ucp_worker_create") &&
-           tryst_ucx_check(api->ucp_worker_set_am_recv_handler(ucx->worker, &handler), "ucp_worker_set_am_recv_handler") &&
-           tryst_ucx_check(api->ucp_worker_get_efd(ucx->worker, &ucx->fabric.wait_fd), "ucp_worker_get_efd") &&
-           tryst_ucx_check(api->ucp_worker_get_address(ucx->worker, &ucx->address, &ucx->fabric.address_size), "ucp_worker_get_address") &&
-           (ucx->fabric.address_size <= TRYST_ADDRESS_MAX || tryst_fail("the address of so many devices is too long"));
+    return tryst_ucx_check(api->ucp_worker_create(ucx->context, &worker, &ucx->worker),
+                           "ucp_worker_create") &&
+           tryst_ucx_check(api->ucp_worker_set_am_recv_handler(ucx->worker, &handler),
+                           "ucp_worker_set_am_recv_handler") &&
+           tryst_ucx_check(api->ucp_worker_get_efd(ucx->worker, &ucx->fabric.wait_fd),
+                           "ucp_worker_get_efd") &&
+           tryst_ucx_check(
+               api->ucp_worker_get_address(ucx->worker, &ucx->address, &ucx->fabric.address_size),
+               "ucp_worker_get_address") &&
+           (ucx->fabric.address_size <= TRYST_ADDRESS_MAX ||
+            tryst_fail(
+                "the address of so many devices is too long. Name fewer in UCX_NET_DEVICES"));
 }
 
-struct tryst_fabric *tryst_ucx_open(size_t ranks)
+struct tryst_fabric *tryst_ucx_open(const struct tryst_job *job)
 {
-#define SYMBOL(name) {#name, &tryst_ucx_api.name},
-    const struct tryst_symbol symbols[] = {TRYST_UCX_FUNCTIONS(SYMBOL)};
-    setenv("UCX_TLS", "^sm", 0); /* Tryst has its own shared memory */
-    if (!tryst_library_load(TRYST_UCX_LIBRARY, symbols, TRYST_COUNT_OF(symbols)))
-        return NULL;
-
     struct tryst_ucx *ucx = tryst_alloc(sizeof *ucx);
     *ucx = (struct tryst_ucx){.fabric = {.connect = tryst_ucx_connect,
                                          .disconnect = tryst_ucx_disconnect,
@@ -135,14 +97,15 @@ struct tryst_fabric *tryst_ucx_open(size_t ranks)
                                          .arm = arm,
                                          .stop = stop,
                                          .close = close_fabric}};
-    if (!open_worker(ucx, ranks)) {
-        tryst_fail("%s. Compare UCX_TLS and UCX_NET_DEVICES with `ucx_info -d`", tryst_error());
+    ucx->context = tryst_ucx_open_context(job, &ucx->fabric.grade);
+    if (!ucx->context || !open_worker(ucx)) {
         close_fabric(&ucx->fabric);
         return NULL;
     }
     ucx->fabric.address = ucx->address;
     /* A frame fits one of UCX's own buffers. */
-    ucx->fabric.frame_max = ucx->fabric.grade == TRYST_GRADE_SOFTWARE ? TRYST_SOCKET_FRAME : 8 * TRYST_KIB;
+    ucx->fabric.frame_max =
+        ucx->fabric.grade == TRYST_GRADE_SOFTWARE ? TRYST_SOCKET_FRAME : 8 * TRYST_KIB;
     ucx->fabric.memory = tryst_ucx_memory(ucx->fabric.grade);
     return &ucx->fabric;
 }
