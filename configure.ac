@@ -77,8 +77,9 @@ CC=$CC CFLAGS=$user_cflags "$srcdir/maint/configure-mpich" "$with_mpich_options"
     --mandir="$mandir" ||
     AC_MSG_ERROR([MPICH could not be configured: see above, and mpich/build/config.log.])
 
-AS_IF([test -e mpich/build/src/env/mpifort], [fortran=yes], [fortran=no])
-AS_IF([test -e mpich/build/src/env/mpicxx], [cxx=yes], [cxx=no])
+has_binding() {
+    grep -q "define HAVE_${1}_BINDING" mpich/build/src/include/mpichconf.h && echo yes || echo no
+}
 cat <<SUMMARY
 
 Tryst $PACKAGE_VERSION is configured.
@@ -87,7 +88,7 @@ Tryst $PACKAGE_VERSION is configured.
   shared memory  yes
   UCX            $ucx_summary
   libfabric      $libfabric_summary
-  Fortran        $fortran
-  C++            $cxx
+  Fortran        `has_binding FORTRAN`
+  C++            `has_binding CXX`
 Next: make && make install
 SUMMARY

@@ -5,24 +5,24 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { GAP = 8, GUARD = 64, FLAGS = 1024 };
+enum { GAP = 8, GUARD = 64, FLAGS = 1024, VARIABLES_MAX = 256 };
 
 /* A handle counts from its own creation, so all are made at the first look, which main takes. */
 unsigned long long counter(const char *name)
 {
     static MPI_T_pvar_session session;
-    static MPI_T_pvar_handle handles[256];
+    static MPI_T_pvar_handle handles[VARIABLES_MAX];
     char full_name[64];
     int index, count;
     if (!session) {
         CHECK(!MPI_T_pvar_session_create(&session) && !MPI_T_pvar_get_num(&count));
-        for (int i = 0, one; i < count && i < (int) COUNT_OF(handles); i++)
+        for (int i = 0, one; i < count && i < VARIABLES_MAX; i++)
             MPI_T_pvar_handle_alloc(session, i, NULL, &handles[i], &one);
     }
     unsigned long long value;
     snprintf(full_name, sizeof full_name, "tryst_%s", name);
     CHECK(!MPI_T_pvar_get_index(full_name, MPI_T_PVAR_CLASS_COUNTER, &index) &&
-          index < (int) COUNT_OF(handles));
+          index < VARIABLES_MAX);
     CHECK(!MPI_T_pvar_read(session, handles[index], &value));
     return value;
 }

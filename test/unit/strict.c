@@ -177,7 +177,8 @@ static bool poll_node(struct tryst_fabric *fabric)
     struct node *node = TRYST_CONTAINER(fabric, struct node, fabric);
     bool any = false;
     for (struct event *event; (event = TAILQ_FIRST(&node->events)) && chance(80); any = true) {
-        /* Nothing overtakes a landing. */
+        /* Nothing overtakes a landing. The analyzer loses track of TAILQ_REMOVE. */
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc)
         for (size_t skip = draw(&rules.seed, LOOK_AHEAD);
              skip && event->kind != LANDING && TAILQ_NEXT(event, line); skip--)
             event = TAILQ_NEXT(event, line);

@@ -160,10 +160,10 @@ int tryst_vc_destroy(MPIDI_VC_t *vc)
     struct tryst_peer *peer = tryst.running ? *tryst_peer_slot(vc) : NULL;
     if (peer) {
         *tryst_peer_slot(vc) = NULL;
-        peer->vc = NULL;
         peer->connecting = false;
         tryst_fail("its communicator is gone");
         tryst_peer_fail(peer);
+        peer->vc = NULL;
     }
     return MPI_SUCCESS;
 }

@@ -87,6 +87,8 @@ static bool take_other_packet(struct tryst_peer *peer, union packet *packet,
         break;
     case MPIDI_CH3_PKT_CANCEL_SEND_RESP:
         MPIR_Request_get_ptr(packet->ch3.cancel_send_resp.sender_req_id, request);
+        if (!request)
+            return false;
         if (packet->ch3.cancel_send_resp.ack &&
             MPIDI_Request_get_msg_type(request) == MPIDI_REQUEST_RNDV_MSG)
             tryst_rendezvous_cancel(request);

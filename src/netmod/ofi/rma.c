@@ -21,16 +21,17 @@ static bool register_memory(struct tryst_ofi *ofi, void *base, size_t size, uint
     size_t key_bytes = ofi->info->domain_attr->mr_key_size;
     uint64_t key = ++ofi->last_key &
                    (key_bytes && key_bytes < 8 ? (UINT64_C(1) << 8 * key_bytes) - 1 : INT64_MAX);
-    int result = fi_mr_reg(ofi->domain, base, size, access, 0, key, 0, region, NULL);
-    if (result) {
-        *region = NULL;
-    } else if (ofi->info->domain_attr->mr_mode & FI_MR_ENDPOINT) {
-        result = fi_mr_bind(*region, &ofi->endpoint->fid, 0);
-        result = result ? result : fi_mr_enable(*region);
+    struct fid_mr *handle;
+    int result = fi_mr_reg(ofi->domain, base, size, access, 0, key, 0, &handle, NULL);
+    if (!result && ofi->info->domain_attr->mr_mode & FI_MR_ENDPOINT) {
+        result = fi_mr_bind(handle, &ofi->endpoint->fid, 0);
+        result = result ? result : fi_mr_enable(handle);
         if (result)
-            tryst_ofi_deregister(region);
+            fi_close(&handle->fid);
     }
-    return tryst_ofi_check(result, "registering memory (see `ulimit -l`)");
+    *region = result ? NULL : handle;
+    tryst_ofi_check(result, "registering memory (see `ulimit -l`)");
+    return !result;
 }
 
 bool tryst_ofi_register_local(struct tryst_ofi *ofi, void *base, size_t size, uint64_t access,
