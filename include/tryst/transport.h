@@ -125,7 +125,7 @@ static inline size_t tryst_link_piece_size(const struct tryst_link *link, size_t
     if (!link->transport->shared_memory)
         return link->record_max;
     return tryst_min(link->record_max,
-                     tryst_max(8 * TRYST_KIB, tryst_round_up(size / 8, TRYST_KIB)));
+                     tryst_max(8 * TRYST_KIB, tryst_round_up(size / 4, TRYST_KIB)));
 }
 
 #endif

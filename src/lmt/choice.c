@@ -1,5 +1,7 @@
 /* The receiver's choice of a method. Where several are promising, it times real transfers, per peer
  * and size, uses the fastest, and now and then gives another a short run. */
+#include <limits.h>
+
 #include "transfer.h"
 
 static const struct tryst_method methods[] = {
@@ -14,21 +16,27 @@ enum {
     METHODS = TRYST_COUNT_OF(methods),
     SMALLEST_CLASS = 12, /* log2 of the size; smaller ones join it */
     CLASSES = 16,
-    RUN_LENGTH = 4,
-    /* A method is tried again when this many times what its run would lose has been spent. */
+    TRIAL_SAMPLES = 4,
+    LONGEST_TRIAL = 256, /* transfers, even if none gave a sample */
+    MEMORY = 12,         /* samples */
+    /* A method is tried again when this many times what its trial would lose has been spent. */
     PATIENCE = 150,
-    SHORTEST_PAUSE = 100 /* transfers, however little a run would lose */
+    SHORTEST_PAUSE = 25 /* times a trial's length, however little it would lose */
 };
 
 /* The best method's cost must change by this factor for the others' to count as stale. */
 static const float SURPRISE = 1.4F;
 
 struct tryst_record_of_class {
-    float cost[METHODS];     /* nanoseconds per byte; 0 if unknown */
-    uint32_t pause[METHODS]; /* transfers since it was last used */
-    bool fresh[METHODS];     /* the next sample replaces the cost */
-    float usual_cost;        /* the best one, when the last run ended */
-    unsigned method, run_left;
+    float cost[METHODS];       /* nanoseconds per byte; 0 if unknown */
+    unsigned samples[METHODS]; /* since its last trial began, up to MEMORY */
+    unsigned pause[METHODS];   /* transfers since it was last used */
+    float usual_cost;          /* the best one, when the last trial ended */
+    /* A run is a series of transfers by one method. Time can be laid at a method's door only while
+     * no transfer of another run is under way. */
+    unsigned method, run, run_length, under_way, under_way_from_earlier_runs;
+    unsigned trial_length; /* of the last */
+    bool on_trial;
 };
 
 struct tryst_history {
@@ -82,43 +90,66 @@ static struct tryst_record_of_class *record_for(struct tryst_transfer *transfer,
     return &peer->history->classes[scattered][tryst_min(log2 - SMALLEST_CLASS, CLASSES - 1)];
 }
 
-static bool is_due(const struct tryst_record_of_class *record, unsigned method, unsigned best)
+/* METHODS if none has been timed. */
+static unsigned cheapest(const struct tryst_record_of_class *record, unsigned set)
 {
-    float loss = RUN_LENGTH * (record->cost[method] / record->cost[best] - 1);
-    return record->pause[method] > SHORTEST_PAUSE &&
-           (float) record->pause[method] > PATIENCE * loss;
-}
-
-static unsigned next_method(struct tryst_record_of_class *record, unsigned set)
-{
-    if (record->run_left && set & 1U << record->method) {
-        record->run_left--;
-        return record->method;
-    }
-    unsigned best = METHODS, due = METHODS;
+    unsigned best = METHODS;
     for (unsigned i = 0; i < METHODS; i++)
         if (set & 1U << i && record->cost[i] > 0 &&
             (best == METHODS || record->cost[i] < record->cost[best]))
             best = i;
+    return best;
+}
 
-    if (best != METHODS && record->usual_cost == 0)
-        record->usual_cost = record->cost[best];
-    bool surprised = best != METHODS && (record->cost[best] > SURPRISE * record->usual_cost ||
-                                         SURPRISE * record->cost[best] < record->usual_cost);
-    for (unsigned i = METHODS; i-- > 0;) {
-        if (!(set & 1U << i) || i == best)
-            continue;
-        if (surprised && record->pause[i] > SHORTEST_PAUSE / 4)
-            record->pause[i] = UINT32_MAX / 2;
-        if (record->cost[i] == 0 ? !record->fresh[i] : is_due(record, i, best))
-            due = i;
+static bool is_due(const struct tryst_record_of_class *record, unsigned method, unsigned best)
+{
+    float trials_skipped =
+        (float) record->pause[method] / (float) tryst_max(record->trial_length, TRIAL_SAMPLES);
+    if (best == METHODS || record->cost[method] == 0)
+        return true;
+    if (record->cost[best] > SURPRISE * record->usual_cost ||
+        SURPRISE * record->cost[best] < record->usual_cost)
+        return trials_skipped > 2 * METHODS;
+    return trials_skipped > SHORTEST_PAUSE &&
+           trials_skipped > PATIENCE * (record->cost[method] / record->cost[best] - 1);
+}
+
+static unsigned next_method(struct tryst_record_of_class *record, unsigned set)
+{
+    bool was_on_trial = record->on_trial;
+    if (was_on_trial && set & 1U << record->method &&
+        record->samples[record->method] < TRIAL_SAMPLES && record->run_length < LONGEST_TRIAL)
+        return record->method;
+    if (was_on_trial)
+        record->trial_length = record->run_length;
+
+    unsigned best = cheapest(record, set);
+    for (unsigned i = 0; i < METHODS; i++) {
+        record->on_trial = set & 1U << i && i != best && is_due(record, i, best);
+        if (record->on_trial) {
+            record->samples[i] = 0;
+            return i;
+        }
     }
-    if (due == METHODS)
-        return best != METHODS ? best : (unsigned) __builtin_ctz(set);
-    record->run_left = RUN_LENGTH - 1;
-    record->fresh[due] = true;
-    record->usual_cost = 0;
-    return due;
+    if (was_on_trial)
+        record->usual_cost = record->cost[best];
+    return best;
+}
+
+static struct tryst_trial begin_timing(struct tryst_record_of_class *record, unsigned method)
+{
+    if (method != record->method) {
+        record->run++;
+        record->under_way_from_earlier_runs = record->under_way;
+        record->method = method;
+        record->run_length = 0;
+    }
+    for (unsigned i = 0; i < METHODS; i++)
+        record->pause[i] = i == method ? 0 : record->pause[i] + (record->pause[i] < UINT_MAX);
+    record->under_way++;
+    /* The first of a run finds the caches as another method left them. */
+    bool counts = record->run_length++ > 0 && !record->under_way_from_earlier_runs;
+    return (struct tryst_trial){record, record->run, counts, tryst_now()};
 }
 
 struct tryst_method tryst_choose(struct tryst_transfer *receiver, enum tryst_shape sender)
@@ -135,33 +166,30 @@ struct tryst_method tryst_choose(struct tryst_transfer *receiver, enum tryst_sha
 
     struct tryst_record_of_class *record = record_for(receiver, sender);
     unsigned method = next_method(record, set);
-    receiver->trial = (struct tryst_trial){record, method, method == record->method, tryst_now()};
-    for (unsigned i = 0; i < METHODS; i++)
-        record->pause[i] += record->pause[i] < UINT32_MAX;
-    record->pause[method] = 0;
-    record->method = method;
+    receiver->trial = begin_timing(record, method);
     return methods[method];
 }
 
 void tryst_choice_learn(struct tryst_transfer *receiver)
 {
     const struct tryst_trial *trial = &receiver->trial;
-    if (!trial->record)
+    struct tryst_record_of_class *record = trial->record;
+    if (!record)
         return;
     /* Time spent behind an earlier transfer is that one's. */
     struct tryst_history *history = receiver->peer->history;
     uint64_t start = history->last_finish > trial->start ? history->last_finish : trial->start;
     history->last_finish = tryst_now();
-    if (!trial->counts)
+    record->under_way--;
+    record->under_way_from_earlier_runs -= trial->run != record->run;
+    if (!trial->counts || trial->run != record->run)
         return;
 
     float sample = (float) (history->last_finish - start + 1) / (float) receiver->size;
-    float *cost = &trial->record->cost[trial->method];
-    if (trial->record->fresh[trial->method] || *cost == 0)
-        *cost = sample;
-    else if (sample < *cost)
-        *cost += (sample - *cost) / 2;
-    else /* one interruption must not condemn a method */
-        *cost += ((sample < 2 * *cost ? sample : 2 * *cost) - *cost) / 8;
-    trial->record->fresh[trial->method] = false;
+    float *cost = &record->cost[record->method];
+    unsigned *samples = &record->samples[record->method];
+    if (*samples >= TRIAL_SAMPLES && sample > 3 * *cost)
+        sample = 3 * *cost; /* one interruption must not condemn a method */
+    *samples += *samples < MEMORY;
+    *cost += (sample - *cost) / (float) *samples;
 }

@@ -72,8 +72,8 @@ struct tryst_method {
 /* What choice.c needs in order to learn from a transfer. */
 struct tryst_trial {
     struct tryst_record_of_class *record; /* NULL if there was no choice */
-    unsigned method;
-    bool counts; /* the first after a change of method pays for the change */
+    unsigned run;
+    bool counts;
     uint64_t start;
 };
 

@@ -4,7 +4,7 @@
 #include "channel.h"
 #include "tryst/counters.h"
 
-enum { SPARE_FRAMES = 64 };
+enum { SPARE_FRAMES = 32 };
 
 static struct tryst_outgoing *take_frame(struct tryst_connection *connection)
 {

@@ -89,17 +89,15 @@ static size_t largest(void)
     return getenv("TRYST_TEST_SMALL") ? MIB : 8 * MIB;
 }
 
-/* Every limit lies within a header's length of a power of two, or of a frame's size. */
+/* Every limit lies within a few headers' length of a power of two. */
 void test_sizes(void)
 {
-    static const int offsets[] = {-257, -256, -193, -192, -65, -64, -1,  0,  1,
-                                  64,   65,   95,   96,   97,  127, 128, 129};
+    static const int offsets[] = {-449, -448, -257, -256, -193, -192, -65, -64, -1, 0,
+                                  1,    64,   65,   95,   96,   97,   127, 128, 129};
     int sender = 0;
     for (size_t size = 0; rank < 2 && size <= 130; size++)
         exchange(sender ^= 1, CONTIGUOUS, CONTIGUOUS, size);
-    for (size_t base = 512; rank < 2 && base <= largest(); base = base == 64 * KIB   ? 68 * KIB
-                                                                  : base == 68 * KIB ? 128 * KIB
-                                                                                     : 2 * base)
+    for (size_t base = 512; rank < 2 && base <= largest(); base *= 2)
         for (size_t i = 0; i < COUNT_OF(offsets); i++)
             if (base <= 256 * KIB || abs(offsets[i]) <= 1)
                 exchange(sender ^= 1, CONTIGUOUS, CONTIGUOUS, base + (size_t) offsets[i]);

@@ -124,7 +124,7 @@ struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job)
         .inject_max = software ? 0 : info->tx_attr->inject_size,
         .transmit_room = tryst_min(info->tx_attr->size, TRANSMITS_MAX),
         .last_key = tryst_random(),
-        .block_count = tryst_min(info->rx_attr->size, software ? 16 : 128),
+        .block_count = tryst_min(info->rx_attr->size, software ? 8 : 128),
     };
     ofi->fabric.memory = tryst_ofi_memory(ofi);
     if (open_endpoint(ofi, job->ranks) && tryst_ofi_post_blocks(ofi))
