@@ -65,23 +65,20 @@ static struct tryst_piece *cut_piece(struct tryst_transfer *transfer)
     while (end_of(window) <= move->next)
         window = STAILQ_NEXT(window, next);
 
-    char *stage = NULL, *local;
-    size_t size = TRYST_STAGE_SIZE;
-    if (transfer->shape != TRYST_FINE)
-        size = tryst_buffer_locate(transfer->buffer, move->next, &local);
-    else if (!(local = stage = tryst_stage_take(&transfer->lmt->stages)))
+    struct tryst_span span = tryst_span_at(transfer, move->next);
+    if (!span.size)
         return NULL;
-    size = tryst_min(size, transfer->peer->memory->rma_max);
+    size_t size = tryst_min(span.size, transfer->peer->memory->rma_max);
     size = tryst_min(size, tryst_min(move->end, end_of(window)) - move->next);
-    if (stage && transfer->sending)
-        tryst_buffer_pack(transfer->buffer, move->next, stage, size);
+    if (span.stage && transfer->sending)
+        tryst_buffer_pack(transfer->buffer, move->next, span.stage, size);
 
     struct tryst_piece *piece = tryst_alloc(sizeof *piece);
     *piece = (struct tryst_piece){
         .transfer = transfer,
-        .stage = stage,
+        .stage = span.stage,
         .rma = {.access = transfer->sending ? TRYST_WRITE : TRYST_READ,
-                .local = local,
+                .local = span.base,
                 .remote = window->place.address + (move->next - window->place.offset),
                 .size = size,
                 .key = window->key,

@@ -16,26 +16,23 @@ struct tryst_own_window {
 static bool open_window(struct tryst_transfer *transfer)
 {
     struct tryst_offer *offer = &transfer->offer;
-    char *stage = NULL, *base;
-    size_t size = TRYST_STAGE_SIZE;
-    if (transfer->shape != TRYST_FINE)
-        size = tryst_buffer_locate(transfer->buffer, offer->next, &base);
-    else if (!(base = stage = tryst_stage_take(&transfer->lmt->stages)))
+    struct tryst_span span = tryst_span_at(transfer, offer->next);
+    size_t size = tryst_min(span.size, offer->end - offer->next);
+    if (!size)
         return false;
-    size = tryst_min(size, offer->end - offer->next);
 
     struct tryst_own_window *window = tryst_alloc(sizeof *window);
-    *window = (struct tryst_own_window){.offset = offer->next, .size = size, .stage = stage};
+    *window = (struct tryst_own_window){.offset = offer->next, .size = size, .stage = span.stage};
     unsigned access = transfer->sending ? TRYST_READ : TRYST_WRITE;
-    if (!tryst_transfer_expose(transfer, base, size, access, &window->region)) {
-        tryst_stage_return(&transfer->lmt->stages, stage);
+    if (!tryst_transfer_expose(transfer, span.base, size, access, &window->region)) {
+        tryst_stage_return(&transfer->lmt->stages, span.stage);
         free(window);
         return false;
     }
-    if (stage) {
+    if (span.stage) {
         tryst_counters.staged_bytes += size;
         if (transfer->sending)
-            tryst_buffer_pack(transfer->buffer, offer->next, stage, size);
+            tryst_buffer_pack(transfer->buffer, offer->next, span.stage, size);
     }
     STAILQ_INSERT_TAIL(&offer->windows, window, next);
     if (!offer->unannounced)

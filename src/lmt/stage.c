@@ -3,12 +3,24 @@
 
 #include "transfer.h"
 
-void *tryst_stage_take(struct tryst_stages *stages)
+static void *take(struct tryst_stages *stages)
 {
     if (stages->taken == TRYST_STAGES)
         return NULL;
     stages->taken++;
     return stages->spares ? stages->spare[--stages->spares] : tryst_alloc_pages(TRYST_STAGE_SIZE);
+}
+
+struct tryst_span tryst_span_at(struct tryst_transfer *transfer, size_t offset)
+{
+    struct tryst_span span = {0};
+    if (transfer->shape != TRYST_FINE) {
+        span.size = tryst_buffer_locate(transfer->buffer, offset, &span.base);
+    } else {
+        span.base = span.stage = take(&transfer->lmt->stages);
+        span.size = span.stage ? TRYST_STAGE_SIZE : 0;
+    }
+    return span;
 }
 
 void tryst_stage_return(struct tryst_stages *stages, void *stage)

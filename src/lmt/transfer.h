@@ -158,7 +158,13 @@ void tryst_transfer_operation_ended(struct tryst_transfer *transfer, bool succee
 void tryst_transfer_fall_back(struct tryst_transfer *transfer);
 
 /* stage.c */
-void *tryst_stage_take(struct tryst_stages *stages); /* NULL if all are taken */
+/* Where the bytes from an offset on are to be found or left: in the user's memory, or, if that is
+ * fine-grained, in a buffer that is now taken. The size is 0 if none is free. */
+struct tryst_span {
+    char *base, *stage;
+    size_t size;
+};
+struct tryst_span tryst_span_at(struct tryst_transfer *transfer, size_t offset);
 void tryst_stage_return(struct tryst_stages *stages, void *stage);
 void tryst_stages_free(struct tryst_stages *stages);
 

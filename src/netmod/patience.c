@@ -4,12 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { POLLS_PER_LOOK = 256, QUICK_YIELDS = 32 };
+enum { POLLS_PER_LOOK = 256, QUICK_YIELDS = 32, YIELD_PAUSE = 8 };
 
 #define YIELD_AFTER (10 * TRYST_MICROSECOND)
 #define SLOW_YIELD (1500) /* nanoseconds: another process ran meanwhile */
+#define TIME_SLICE TRYST_MILLISECOND
 #define SLEEP_AFTER (2 * TRYST_MILLISECOND)
 #define SLEEP_AFTER_UNDER_QUOTA (50 * TRYST_MICROSECOND)
+#define SHORTEST_NAP (200 * TRYST_MICROSECOND)
 #define LONGEST_NAP (100 * TRYST_MILLISECOND)
 #define LONGEST_RESTLESS_NAP TRYST_MILLISECOND
 
@@ -50,7 +52,22 @@ struct tryst_patience tryst_patience_for(unsigned ranks_on_node)
         .sleep_after = quota_is_below(ranks_on_node) ? SLEEP_AFTER_UNDER_QUOTA : SLEEP_AFTER};
 }
 
-enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigned weight)
+static void yield(struct tryst_patience *patience)
+{
+    sched_yield();
+    uint64_t now = tryst_now(), away = now - patience->now;
+    if (away > SLOW_YIELD)
+        patience->crowding = QUICK_YIELDS;
+    else if (patience->crowding)
+        patience->crowding--;
+    /* A process that computes keeps the core for a whole time slice, but a sleeper that is woken
+     * gets it back at once. */
+    if (away > TIME_SLICE)
+        patience->no_yield_until = now + tryst_min(YIELD_PAUSE * away, LONGEST_NAP);
+}
+
+enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigned weight,
+                                        bool may_sleep)
 {
     patience->empty_polls += weight;
     if (!patience->crowding && patience->empty_polls < POLLS_PER_LOOK)
@@ -61,19 +78,16 @@ enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigne
         patience->idle_since = patience->now;
 
     uint64_t idle = patience->now - patience->idle_since;
-    if (patience->crowding || idle > YIELD_AFTER) {
-        sched_yield();
-        if (tryst_now() - patience->now > SLOW_YIELD)
-            patience->crowding = QUICK_YIELDS;
-        else if (patience->crowding)
-            patience->crowding--;
-    }
+    if (may_sleep && patience->now < patience->no_yield_until)
+        return idle > YIELD_AFTER ? TRYST_DROWSY : TRYST_IDLE;
+    if (patience->crowding || idle > YIELD_AFTER)
+        yield(patience);
     return idle > patience->sleep_after ? TRYST_DROWSY : TRYST_IDLE;
 }
 
 struct timespec tryst_patience_nap(const struct tryst_patience *patience, bool restless)
 {
-    uint64_t nap = (patience->now - patience->idle_since) / 4;
+    uint64_t nap = tryst_max((patience->now - patience->idle_since) / 4, SHORTEST_NAP);
     return (struct timespec){
         .tv_nsec = (long) tryst_min(nap, restless ? LONGEST_RESTLESS_NAP : LONGEST_NAP)};
 }

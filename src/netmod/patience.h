@@ -12,7 +12,7 @@ struct tryst_patience {
     unsigned crowding;    /* quick yields still to be seen before the core counts as our own */
     uint64_t idle_since;  /* 0 until the clock was read */
     uint64_t now;         /* as last read */
-    uint64_t sleep_after;
+    uint64_t sleep_after, no_yield_until;
 };
 
 enum tryst_idleness {
@@ -30,7 +30,8 @@ static inline void tryst_patience_restart(struct tryst_patience *patience)
 }
 
 /* After an empty poll; `weight` is its cost in polls of shared memory. */
-enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigned weight);
+enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigned weight,
+                                        bool may_sleep);
 
 /* How long to sleep at most, in case nothing announces what the rank waits for. */
 struct timespec tryst_patience_nap(const struct tryst_patience *patience, bool restless);

@@ -86,12 +86,12 @@ static int init(enum tryst_library library, MPIDI_PG_t *group, int rank, char **
     return tryst_get_business_card(rank, card, room);
 }
 
-static void *wait_in_barrier(void *unused)
+static void *wait_in_barrier(void *mpi_errno)
 {
-    tryst_report(MPIR_pmi_barrier());
+    *(int *) mpi_errno = MPIR_pmi_barrier();
     atomic_store(&barrier_passed, true);
     tryst_doorbell_ring(&tryst.bell, &tryst.bell.name);
-    return unused;
+    return NULL;
 }
 
 static bool barrier_is_passed(void)
@@ -112,17 +112,19 @@ static void serve_until_all_finalize(void)
 {
     sigset_t all, before;
     pthread_t thread;
+    int mpi_errno;
     atomic_store(&barrier_passed, false);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failed = pthread_create(&thread, NULL, wait_in_barrier, NULL);
+    int failed = pthread_create(&thread, NULL, wait_in_barrier, &mpi_errno);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failed) {
-        wait_in_barrier(NULL);
-        return;
+        wait_in_barrier(&mpi_errno);
+    } else {
+        tryst_progress_until(barrier_is_passed);
+        pthread_join(thread, NULL);
     }
-    tryst_progress_until(barrier_is_passed);
-    pthread_join(thread, NULL);
+    tryst_report(mpi_errno);
     /* Nobody is to poll, and take it for a failure, while another closes its endpoints. */
     if (MPIR_Process.num_nodes > 1)
         tryst_report(MPIR_pmi_barrier());

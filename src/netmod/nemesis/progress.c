@@ -118,7 +118,7 @@ static unsigned poll_weight(void)
 /* After a poll that found nothing. Returns how thorough the next should be. */
 static inline enum thoroughness bide(int completions_seen)
 {
-    enum tryst_idleness idleness = tryst_patience_wait(&progress.patience, poll_weight());
+    enum tryst_idleness idleness = tryst_patience_wait(&progress.patience, poll_weight(), true);
     if (idleness == TRYST_DROWSY && sleep_unless_work(completions_seen))
         tryst_patience_restart(&progress.patience);
     return idleness == TRYST_SPINNING ? QUICK : THOROUGH;
@@ -139,7 +139,7 @@ static void test(void)
     if (run_hooks() || any)
         tryst_patience_restart(&progress.patience);
     else
-        tryst_patience_wait(&progress.patience, poll_weight());
+        tryst_patience_wait(&progress.patience, poll_weight(), false);
 }
 
 static void wait_for_completion(int completions_seen)
