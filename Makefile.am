@@ -68,7 +68,7 @@ check-mpich: staged
 	$(TEST_SETTINGS) $(srcdir)/test/mpich-suite '$(STAGE)' '$(includedir)' '$(libdir)'
 
 check-clients: staged
-	$(TEST_SETTINGS) $(srcdir)/test/clients '$(STAGE)$(includedir)' '$(STAGE)$(libdir)'
+	$(TEST_SETTINGS) $(srcdir)/test/clients '$(STAGE)$(libdir)'
 
 lint: test/bin/mpi-test
 	LIBRARY_CPPFLAGS='$(LIBRARY_CPPFLAGS)' $(srcdir)/maint/lint '$(STAGE)$(includedir)'

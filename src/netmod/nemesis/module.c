@@ -135,7 +135,8 @@ static int finalize(void)
     tryst.finalizing = true;
     tryst_progress_until(all_is_settled);
     /* A barrier would wait for the dead. */
-    if (MPIR_Process.size > 1 && !MPIR_CVAR_ENABLE_FT && !tryst.rank_has_died)
+    if (MPIR_Process.size > 1 && !MPIR_CVAR_NO_COLLECTIVE_FINALIZE && !MPIR_CVAR_ENABLE_FT &&
+        !tryst.rank_has_died)
         serve_until_all_finalize();
 
     tryst.running = false;
