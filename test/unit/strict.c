@@ -178,13 +178,14 @@ static bool poll_node(struct tryst_fabric *fabric)
     bool any = false;
     for (struct event *event; (event = TAILQ_FIRST(&node->events)) && chance(80); any = true) {
         /* Nothing overtakes a landing. The analyzer loses track of TAILQ_REMOVE. */
-        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc)
+        // NOLINTBEGIN(clang-analyzer-unix.Malloc)
         for (size_t skip = draw(&rules.seed, LOOK_AHEAD);
              skip && event->kind != LANDING && TAILQ_NEXT(event, line); skip--)
             event = TAILQ_NEXT(event, line);
         TAILQ_REMOVE(&node->events, event, line);
         happen(node, event);
         free(event);
+        // NOLINTEND(clang-analyzer-unix.Malloc)
     }
     return any;
 }

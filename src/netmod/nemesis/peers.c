@@ -50,7 +50,7 @@ void tryst_peer_fail(struct tryst_peer *peer)
 {
     if (peer->state == TRYST_PEER_FAILED)
         return;
-    if (peer->foreign)
+    if (peer->foreign || !peer->vc)
         tryst_fail("cannot reach a process of another job: %s", tryst_error());
     else
         tryst_fail("rank %d on %s cannot reach rank %d: %s", MPIR_Process.rank, MPID_nem_hostname,
