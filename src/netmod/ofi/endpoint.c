@@ -33,7 +33,12 @@ static bool arm(struct tryst_fabric *fabric)
 {
     struct tryst_ofi *ofi = tryst_ofi_of(fabric);
     struct fid *completions = &ofi->completions->fid;
-    return fabric->wait_fd < 0 || fi_trywait(ofi->provider, &completions, 1) == FI_SUCCESS;
+    if (fabric->wait_fd < 0)
+        return true;
+    /* This provider's fi_trywait leaves the descriptor ready. Only a read that waits clears it. */
+    if (!strcmp(ofi->info->fabric_attr->prov_name, "net"))
+        return fi_cq_sread(ofi->completions, NULL, 0, NULL, 1) == -FI_EAGAIN;
+    return fi_trywait(ofi->provider, &completions, 1) == FI_SUCCESS;
 }
 
 #define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0)
