@@ -30,10 +30,13 @@ STAGE = $(abs_builddir)/stage
 core_headers = $(wildcard $(srcdir)/include/tryst/*.h $(srcdir)/src/*/*.h $(srcdir)/src/netmod/shm/*.h)
 unit_support = $(core_headers) $(wildcard $(srcdir)/test/check.[ch] $(srcdir)/src/support/*.c)
 engine_sources = $(wildcard $(srcdir)/src/lmt/*.c) \
-    $(patsubst %,$(srcdir)/src/netmod/%.c,network inbound outbound stream burst)
+    $(patsubst %,$(srcdir)/src/netmod/%.c,network inbound outbound watch probe stream burst)
 
 test/bin/engine: $(wildcard $(srcdir)/test/unit/str*.[ch]) $(srcdir)/test/unit/engine.c $(engine_sources) $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
+
+test/bin/decoders: $(srcdir)/test/fuzz/decoders.c $(engine_sources) $(unit_support)
+	$(UNIT_COMPILE:$(CC)=clang) $(SANITIZE) -fsanitize=fuzzer
 
 test/bin/burst: $(srcdir)/test/unit/burst.c $(srcdir)/src/netmod/burst.c $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
@@ -57,7 +60,7 @@ network_libraries = $(filter-out no,$(HAVE_UCX:yes=ucx) $(HAVE_OFI:yes=ofi))
 TEST_SETTINGS = BIN='$(abs_builddir)/test/bin' MPIEXEC='$(STAGE)$(bindir)/mpiexec' \
     LIBRARIES='$(network_libraries)'
 
-check-local: $(addprefix test/bin/,engine burst fastbox mpi-test) \
+check-local: $(addprefix test/bin/,engine decoders burst fastbox mpi-test) \
     $(if $(filter ofi,$(network_libraries)),test/bin/demanding.so)
 	$(TEST_SETTINGS) $(srcdir)/test/run
 

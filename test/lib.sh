@@ -28,10 +28,15 @@ skip() {
     echo "skip  $1: $2"
 }
 
+eager_max() {
+    echo "MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE=$1 MPIR_CVAR_NEMESIS_SHM_EAGER_MAX_SZ=$1"
+}
+
 # settings_of PATH: how the ranks are to reach each other.
 settings_of() {
     case $1 in
     shm) ;;
+    *-tiny) echo "$(settings_of "${1%-tiny}") $(eager_max 64)" ;;
     tcp) echo MPIR_CVAR_NEMESIS_NETMOD=tcp ;;
     default) echo MPIR_CVAR_NOLOCAL=1 ;;
     *-mix) echo "MPIR_CVAR_NEMESIS_NETMOD=${1%-mix} MPIR_CVAR_NUM_CLIQUES=2" ;;
@@ -39,8 +44,9 @@ settings_of() {
     esac
 }
 
-# launch PATH RANKS [NAME=VALUE]... TEST...
-launch() {
+# on PATH RANKS [NAME=VALUE]... ARGUMENT...: runs mpiexec. Words in `program` go before the arguments.
+program=()
+on() {
     local settings ranks=$2
     read -ra settings <<<"$(settings_of "$1")"
     shift 2
@@ -48,7 +54,13 @@ launch() {
         settings+=("$1")
         shift
     done
-    timeout --kill-after=5 "$seconds" env "${settings[@]}" "$MPIEXEC" -n "$ranks" "$BIN/mpi-test" "$@"
+    timeout --kill-after=5 "$seconds" env "${settings[@]}" "$MPIEXEC" -n "$ranks" "${program[@]}" "$@"
+}
+
+# launch PATH RANKS [NAME=VALUE]... TEST...
+launch() {
+    local program=("$BIN/mpi-test")
+    on "$@"
 }
 
 # A job that succeeds prints nothing.
@@ -72,6 +84,25 @@ says() {
     output=$("${@:3}" 2>&1) || outcome=failing
     echo "$output"
     [[ $outcome == "$1" ]] && grep -qE "$2" <<<"$output"
+}
+
+# two_jobs SETTING ACCEPTING CONNECTING: the tests of two jobs, of which the second starts without mpiexec.
+two_jobs() {
+    local port=$logs/port status=0
+    rm -f "$port"
+    launch shm 2 "$1" "TRYST_TEST_PORT=$port" "$2" &
+    until [[ -s $port ]] || ! kill -0 $! 2>/dev/null; do sleep 0.05; done
+    timeout "$seconds" env "$1" "PATH=$(dirname "$MPIEXEC"):$PATH" "TRYST_TEST_PORT=$port" "$BIN/mpi-test" "$3" || [[ $3 == deserter ]] || status=1
+    wait $! && rm "$port" && return $status
+}
+
+# check_in_namespaces NAME COMMAND...
+check_in_namespaces() {
+    if unshare --map-root-user --net --mount true 2>/dev/null; then
+        check "$@"
+    else
+        skip "$1" "this user may not make namespaces"
+    fi
 }
 
 # protocols PATH [NAME=VALUE]...: the tests that hold for every protocol.

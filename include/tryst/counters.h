@@ -6,6 +6,12 @@
     X(shm_packets, "Packets received through fastboxes")                                           \
     X(ucx_packets, "Packets received through UCX")                                                 \
     X(ofi_packets, "Packets received through libfabric")                                           \
+    X(eager_messages, "Messages received by the eager protocol")                                   \
+    X(get_messages, "Messages received by the get protocol")                                       \
+    X(put_messages, "Messages received by the put protocol")                                       \
+    X(split_messages, "Messages received by the split protocol")                                   \
+    X(copy_messages, "Messages received by the copy protocol")                                     \
+    X(eager_bytes, "Bytes received by the eager protocol")                                         \
     X(get_bytes, "Bytes received by the get protocol")                                             \
     X(put_bytes, "Bytes received by the put protocol")                                             \
     X(split_bytes, "Bytes received by the split protocol")                                         \
@@ -18,8 +24,12 @@
     X(fallbacks, "Messages received by copy because the chosen protocol was impossible")           \
     X(regions_exposed, "Regions of memory opened to peers")                                        \
     X(regions_withdrawn, "Regions of memory closed again")                                         \
+    X(links_opened, "Links to processes on other nodes or in other jobs")                          \
+    X(addresses_fetched, "Addresses of peers fetched from the process manager")                    \
     X(frames_sent, "Frames handed to the network library")                                         \
     X(credit_stalls, "Times that sending had to wait for credits")                                 \
+    X(fastbox_stalls, "Packets that had to wait for room in a fastbox")                            \
+    X(board_collectives, "Collectives that went by the boards")                                    \
     X(sleeps, "Times that this rank slept while waiting")
 
 struct tryst_counters {

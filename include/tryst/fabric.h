@@ -3,13 +3,14 @@
 #ifndef TRYST_FABRIC_H
 #define TRYST_FABRIC_H
 
-#include <net/if.h>
+#include <sys/uio.h>
 
 #include "tryst/transport.h"
 
+#define TRYST_LIST_MAX 512
 #define TRYST_ADDRESS_MAX (3 * TRYST_KIB)
-/* The frame size over sockets. With all headers it fills two of the kernel's 64 KiB packets. */
-#define TRYST_SOCKET_FRAME (128 * TRYST_KIB - 256)
+/* The frame size over sockets. With all headers it fills three of the kernel's 64 KiB packets. */
+#define TRYST_SOCKET_FRAME (192 * TRYST_KIB - 256)
 /* Other packets to the same peer wait behind one get or put. */
 #define TRYST_NETWORK_RMA_MAX (64 * TRYST_MIB)
 #define TRYST_NETWORK_SEGMENT_MIN (64 * TRYST_KIB)
@@ -18,9 +19,23 @@
 struct tryst_frame {
     char *bytes; /* frame_max of them */
     size_t size;
+    /* Where the fabric gathers: in place of those at `loan_offset`, these bytes are sent. */
+    struct iovec loan;
+    size_t loan_offset;
     bool last;         /* the process may exit once this one is reported sent */
     void *scratch[12]; /* the fabric's own; zero at first, and kept from send to send */
 };
+
+enum { TRYST_FRAME_PIECES = 3 };
+
+/* A frame with a loan, in order. */
+static inline void tryst_frame_pieces(const struct tryst_frame *frame, struct iovec *pieces)
+{
+    size_t rest = frame->loan_offset + frame->loan.iov_len;
+    pieces[0] = (struct iovec){frame->bytes, frame->loan_offset};
+    pieces[1] = frame->loan;
+    pieces[2] = (struct iovec){frame->bytes + rest, frame->size - rest};
+}
 
 struct tryst_fabric_listener {
     /* The bytes live for the call only. The listener may send, but not connect. */
@@ -42,7 +57,10 @@ struct tryst_fabric {
     struct tryst_memory memory;
     struct tryst_fabric_listener *listener; /* set by the user, before the first poll */
     enum tryst_fabric_grade grade;
-    size_t frame_max; /* at least 4 KiB */
+    char description[TRYST_LIST_MAX];
+    char interfaces[TRYST_LIST_MAX]; /* a list of those that its sockets use */
+    size_t frame_max;                /* at least 4 KiB */
+    bool gathers; /* it sends a frame from several places without copying them together */
     const void *address;
     size_t address_size;
     int wait_fd; /* readable when a poll has work, once armed; -1 if there is none */
@@ -64,25 +82,21 @@ struct tryst_fabric {
     void (*close)(struct tryst_fabric *fabric);
 };
 
-#define TRYST_INTERFACES_MAX 32
-
 /* What a fabric should know of the job that it serves. */
 struct tryst_job {
     size_t ranks;
-    size_t avoided_count;
-    char avoided[TRYST_INTERFACES_MAX][IF_NAMESIZE]; /* interfaces that lead to no other host */
+    bool outlives_ranks;          /* it goes on when one dies */
+    char avoided[TRYST_LIST_MAX]; /* the interfaces that lead to no other host */
 };
 
-static inline bool tryst_job_avoids(const struct tryst_job *job, const char *interface)
-{
-    for (size_t i = 0; i < job->avoided_count; i++)
-        if (!strcmp(job->avoided[i], interface))
-            return true;
-    return false;
-}
+/* What opening a library found out. Each is empty if it got no further. */
+struct tryst_survey {
+    char file[256], version[32];
+    char devices[2048]; /* a list of transport/device */
+};
 
 /* Each returns NULL, with tryst_error(), if its library is missing or finds no network. */
-struct tryst_fabric *tryst_ucx_open(const struct tryst_job *job);
-struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job);
+struct tryst_fabric *tryst_ucx_open(const struct tryst_job *job, struct tryst_survey *survey);
+struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job, struct tryst_survey *survey);
 
 #endif

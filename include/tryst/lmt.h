@@ -49,8 +49,27 @@ void tryst_lmt_cancel(struct tryst_transfer *transfer);
 bool tryst_lmt_handle_cookie(struct tryst_transfer *transfer, const void *cookie, size_t size);
 void tryst_lmt_handle_done(struct tryst_transfer *transfer);
 
+/* For reports. */
+const char *tryst_protocol_name(enum tryst_protocol_id id);
+/* The protocols that it would pick among, for contiguous or for fine-grained data. */
+void tryst_lmt_describe_choice(const struct tryst_lmt *lmt, const struct tryst_transport *transport,
+                               bool contiguous, char *text, size_t room);
+struct tryst_transfer_state {
+    void *owner;
+    bool sending;
+    size_t size;
+    const char *protocol, *step;
+};
+/* Shows up to `limit` of them, and returns how many there are. */
+size_t tryst_lmt_show_transfers(const struct tryst_lmt_peer *peer, size_t limit,
+                                void (*show)(void *context,
+                                             const struct tryst_transfer_state *state),
+                                void *context);
+
 /* Does a bounded amount of work; returns whether there was any that could be done. */
 bool tryst_lmt_progress(struct tryst_lmt *lmt);
+/* Whether other processes want this core, so that work spared counts for more than overlap. */
+void tryst_lmt_set_crowded(struct tryst_lmt *lmt, bool crowded);
 /* Whether a receive has been matched and has not finished. */
 bool tryst_lmt_is_receiving(const struct tryst_lmt *lmt);
 /* Whether a transfer with this peer has something left to do here. */

@@ -34,6 +34,13 @@ void *tryst_alloc_pages(size_t size) __attribute__((malloc, returns_nonnull));
 
 uint64_t tryst_random(void);
 
+/* Adds to a string, as far as there is room. */
+void tryst_append(char *text, size_t room, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* A list is a string of distinct items with commas between. */
+void tryst_list_add(char *list, size_t room, const char *item);
+bool tryst_list_holds(const char *list, const char *item);
+
 /* memcpy whose stores bypass the cache: faster when a distant core is the next to read them.
  * Later stores are ordered after it. */
 void tryst_copy_past_cache(void *to, const void *from, size_t size);

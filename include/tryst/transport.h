@@ -5,7 +5,7 @@
 #ifndef TRYST_TRANSPORT_H
 #define TRYST_TRANSPORT_H
 
-#include "tryst/support.h"
+#include "tryst/buffer.h"
 
 #define TRYST_HEADER_MAX ((size_t) 120)
 /* Every link takes records with at least this much data. */
@@ -44,6 +44,8 @@ struct tryst_link {
      * value that `published` had after it. */
     uint64_t published, departed;
     bool rma_refused; /* for good */
+    bool may_leave;   /* set from above: the peer's exit would be no failure */
+    bool cut;         /* it broke because the peer's host does not answer */
 };
 
 struct tryst_listener {
@@ -107,6 +109,9 @@ struct tryst_transport {
     /* Adds the record last claimed, with the same sizes. */
     void (*publish)(struct tryst_link *link, enum tryst_record_kind kind, const void *header,
                     size_t header_size, size_t data_size);
+    /* In place of filling the room just claimed: the data is read from where it is, and must stay
+     * there until the record has left. NULL where that spares nothing. */
+    void (*lend)(struct tryst_link *link, const void *data, size_t size);
     /* Sends what was published. NULL where publishing does that. */
     void (*flush)(struct tryst_link *link);
 };
@@ -115,6 +120,22 @@ static inline void tryst_link_flush(struct tryst_link *link)
 {
     if (link->transport->flush)
         link->transport->flush(link);
+}
+
+/* Below some size, a copy costs less than the pieces that a loan makes of a frame. */
+static inline bool tryst_link_borrows(const struct tryst_link *link, size_t size)
+{
+    return size >= 24 * TRYST_KIB && link->transport->lend;
+}
+
+/* Fills the room just claimed. The buffer must stay as it is until the record has left. */
+static inline void tryst_link_fill(struct tryst_link *link, void *room, struct tryst_buffer *buffer,
+                                   size_t offset, size_t size)
+{
+    if (!buffer->layout && tryst_link_borrows(link, size))
+        link->transport->lend(link, buffer->base + offset, size);
+    else
+        tryst_buffer_pack(buffer, offset, room, size);
 }
 
 /* How much of a payload of this size to put in each record. Through shared memory, several

@@ -1,5 +1,8 @@
 /* The receiver's choice of a method. Where several are promising, it times real transfers, per peer
- * and size, uses the fastest, and now and then gives another a short run. */
+ * and size, uses the fastest, and now and then gives another a short run.
+ *
+ * The fastest is usually the one that ends first. But when the sender's core has other work, what
+ * a method makes it do is paid for later: the fastest is then the one that takes least work. */
 #include <limits.h>
 
 #include "transfer.h"
@@ -18,11 +21,15 @@ enum {
     CLASSES = 16,
     TRIAL_SAMPLES = 4,
     LONGEST_TRIAL = 256, /* transfers, even if none gave a sample */
-    MEMORY = 12,         /* samples */
+    LARGEST_BATCH = 64,
+    MEMORY = 12, /* samples */
     /* A method is tried again when this many times what its trial would lose has been spent. */
     PATIENCE = 150,
     SHORTEST_PAUSE = 25 /* times a trial's length, however little it would lose */
 };
+
+/* So many bytes say as much as one more transfer would. */
+#define SAMPLE_BYTES (4 * TRYST_MIB)
 
 /* The best method's cost must change by this factor for the others' to count as stale. */
 static const float SURPRISE = 1.4F;
@@ -37,11 +44,18 @@ struct tryst_record_of_class {
     unsigned method, run, run_length, under_way, under_way_from_earlier_runs;
     unsigned trial_length; /* of the last */
     bool on_trial;
+    /* Transfers that overlap end in bunches, so only their sum says anything. */
+    struct batch {
+        uint64_t time, bytes;
+        unsigned transfers;
+    } batch;
 };
+
+enum situation { CONTIGUOUS, SCATTERED, CORES_BUSY, SITUATIONS };
 
 struct tryst_history {
     uint64_t last_finish;
-    struct tryst_record_of_class classes[2][CLASSES]; /* [whether either side is not contiguous] */
+    struct tryst_record_of_class classes[SITUATIONS][CLASSES];
 };
 
 const struct tryst_protocol *tryst_protocol(enum tryst_protocol_id id)
@@ -53,11 +67,17 @@ const struct tryst_protocol *tryst_protocol(enum tryst_protocol_id id)
     return protocols[id];
 }
 
+bool tryst_choice_wants(const struct tryst_lmt *lmt, const struct tryst_link *link,
+                        enum tryst_protocol_id id, enum tryst_shape sender,
+                        enum tryst_shape receiver)
+{
+    return lmt->forced == TRYST_AUTO ? tryst_protocol(id)->promising(link, sender, receiver)
+                                     : lmt->forced == id;
+}
+
 bool tryst_choice_allows(const struct tryst_transfer *sender, enum tryst_protocol_id id)
 {
-    if (sender->lmt->forced != TRYST_AUTO)
-        return sender->lmt->forced == id;
-    return tryst_protocol(id)->promising(sender->peer->link, sender->shape, TRYST_CONTIGUOUS);
+    return tryst_choice_wants(sender->lmt, sender->peer->link, id, sender->shape, TRYST_CONTIGUOUS);
 }
 
 /* One bit for each method. */
@@ -69,9 +89,7 @@ static unsigned candidates(const struct tryst_transfer *transfer, enum tryst_sha
     for (unsigned i = 0; i < METHODS; i++) {
         bool is_copy = methods[i].protocol == TRYST_COPY;
         bool wanted =
-            transfer->lmt->forced == TRYST_AUTO
-                ? tryst_protocol(methods[i].protocol)->promising(link, sender, transfer->shape)
-                : transfer->lmt->forced == methods[i].protocol;
+            tryst_choice_wants(transfer->lmt, link, methods[i].protocol, sender, transfer->shape);
         if (wanted && (is_copy || rma_works) &&
             (!methods[i].flags || link->transport->shared_memory))
             set |= 1U << i;
@@ -79,15 +97,35 @@ static unsigned candidates(const struct tryst_transfer *transfer, enum tryst_sha
     return set;
 }
 
+/* The methods whose work the receiver can tell from its own. */
+static unsigned with_known_work(unsigned set)
+{
+    for (unsigned i = 0; i < METHODS; i++)
+        if (methods[i].flags ||
+            (methods[i].protocol != TRYST_GET && methods[i].protocol != TRYST_COPY))
+            set &= ~(1U << i);
+    return set;
+}
+
+static enum situation situation_of(const struct tryst_transfer *receiver, enum tryst_shape sender)
+{
+    if (sender != TRYST_CONTIGUOUS || receiver->shape != TRYST_CONTIGUOUS)
+        return SCATTERED;
+    return receiver->peer->memory->style == TRYST_RMA_BY_CALLER &&
+                   receiver->lmt->forced == TRYST_AUTO &&
+                   (receiver->peer->sends || receiver->lmt->crowded)
+               ? CORES_BUSY
+               : CONTIGUOUS;
+}
+
 static struct tryst_record_of_class *record_for(struct tryst_transfer *transfer,
-                                                enum tryst_shape sender)
+                                                enum situation situation)
 {
     struct tryst_lmt_peer *peer = transfer->peer;
     if (!peer->history)
         peer->history = tryst_alloc_zeroed(sizeof *peer->history);
     size_t log2 = 63 - (size_t) __builtin_clzll(transfer->size | 1U << SMALLEST_CLASS);
-    bool scattered = sender != TRYST_CONTIGUOUS || transfer->shape != TRYST_CONTIGUOUS;
-    return &peer->history->classes[scattered][tryst_min(log2 - SMALLEST_CLASS, CLASSES - 1)];
+    return &peer->history->classes[situation][tryst_min(log2 - SMALLEST_CLASS, CLASSES - 1)];
 }
 
 /* METHODS if none has been timed. */
@@ -143,20 +181,25 @@ static struct tryst_trial begin_timing(struct tryst_record_of_class *record, uns
         record->under_way_from_earlier_runs = record->under_way;
         record->method = method;
         record->run_length = 0;
+        record->batch = (struct batch){0};
     }
     for (unsigned i = 0; i < METHODS; i++)
         record->pause[i] = i == method ? 0 : record->pause[i] + (record->pause[i] < UINT_MAX);
     record->under_way++;
     /* The first of a run finds the caches as another method left them. */
     bool counts = record->run_length++ > 0 && !record->under_way_from_earlier_runs;
-    return (struct tryst_trial){record, record->run, counts, tryst_now()};
+    return (struct tryst_trial){
+        .record = record, .run = record->run, .counts = counts, .start = tryst_now()};
 }
 
 struct tryst_method tryst_choose(struct tryst_transfer *receiver, enum tryst_shape sender)
 {
     bool rma_works = sender != TRYST_OPAQUE && receiver->shape != TRYST_OPAQUE &&
                      !receiver->peer->link->rma_refused;
+    enum situation situation = situation_of(receiver, sender);
     unsigned set = candidates(receiver, sender, rma_works);
+    if (situation == CORES_BUSY)
+        set = with_known_work(set);
     if (!set) {
         tryst_counters.fallbacks++;
         return (struct tryst_method){TRYST_COPY, 0};
@@ -164,10 +207,25 @@ struct tryst_method tryst_choose(struct tryst_transfer *receiver, enum tryst_sha
     if (!(set & (set - 1)))
         return methods[__builtin_ctz(set)];
 
-    struct tryst_record_of_class *record = record_for(receiver, sender);
+    struct tryst_record_of_class *record = record_for(receiver, situation);
     unsigned method = next_method(record, set);
     receiver->trial = begin_timing(record, method);
+    receiver->trial.by_work = situation == CORES_BUSY;
     return methods[method];
+}
+
+static void learn_from_batch(struct tryst_record_of_class *record)
+{
+    float sample = (float) (record->batch.time + 1) / (float) record->batch.bytes;
+    float *cost = &record->cost[record->method];
+    unsigned *samples = &record->samples[record->method];
+    unsigned weight = (unsigned) tryst_min(
+        tryst_max(record->batch.transfers, record->batch.bytes / SAMPLE_BYTES), TRIAL_SAMPLES);
+    if (*samples >= TRIAL_SAMPLES && sample > 3 * *cost)
+        sample = 3 * *cost; /* one interruption must not condemn a method */
+    *samples = (unsigned) tryst_min(*samples + weight, MEMORY);
+    *cost += (sample - *cost) * (float) weight / (float) *samples;
+    record->batch = (struct batch){0};
 }
 
 void tryst_choice_learn(struct tryst_transfer *receiver)
@@ -185,11 +243,11 @@ void tryst_choice_learn(struct tryst_transfer *receiver)
     if (!trial->counts || trial->run != record->run)
         return;
 
-    float sample = (float) (history->last_finish - start + 1) / (float) receiver->size;
-    float *cost = &record->cost[record->method];
-    unsigned *samples = &record->samples[record->method];
-    if (*samples >= TRIAL_SAMPLES && sample > 3 * *cost)
-        sample = 3 * *cost; /* one interruption must not condemn a method */
-    *samples += *samples < MEMORY;
-    *cost += (sample - *cost) / (float) *samples;
+    uint64_t time = history->last_finish - start;
+    if (trial->by_work) /* in a copy, the sender does as much again */
+        time = trial->work * (receiver->method.protocol == TRYST_COPY ? 2 : 1);
+    record->batch.time += time;
+    record->batch.bytes += receiver->size;
+    if (++record->batch.transfers == LARGEST_BATCH || !record->under_way)
+        learn_from_batch(record);
 }

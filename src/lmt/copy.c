@@ -25,7 +25,7 @@ static void fill(struct tryst_transfer *transfer, char *to, size_t size)
 {
     struct tryst_buffer *buffer = transfer->buffer;
     if (!(transfer->method.flags & TRYST_COOKIE_PAST_CACHE)) {
-        tryst_buffer_pack(buffer, transfer->copied, to, size);
+        tryst_link_fill(transfer->peer->link, to, buffer, transfer->copied, size);
     } else if (!buffer->layout) {
         tryst_copy_past_cache(to, buffer->base + transfer->copied, size);
     } else {
@@ -76,7 +76,9 @@ bool tryst_copy_take_data(struct tryst_transfer *transfer, const struct tryst_co
         return false;
     if (transfer->copied == 0)
         tryst_offer_discard(transfer);
+    tryst_choice_begin_work(transfer);
     tryst_buffer_unpack(transfer->buffer, transfer->copied, cookie->body, cookie->body_size);
+    tryst_choice_end_work(transfer);
     transfer->copied += cookie->body_size;
     if (transfer->copied == transfer->size)
         tryst_transfer_schedule(transfer, true);
@@ -84,4 +86,5 @@ bool tryst_copy_take_data(struct tryst_transfer *transfer, const struct tryst_co
 }
 
 const struct tryst_protocol tryst_copy = {copy_promising, copy_begin, copy_work,
+                                          &tryst_counters.copy_messages,
                                           &tryst_counters.copy_bytes};

@@ -53,6 +53,11 @@ void tryst_lmt_remove_peer(struct tryst_lmt_peer *peer)
     free(peer);
 }
 
+void tryst_lmt_set_crowded(struct tryst_lmt *lmt, bool crowded)
+{
+    lmt->crowded = crowded;
+}
+
 bool tryst_lmt_is_receiving(const struct tryst_lmt *lmt)
 {
     return lmt->receives > 0;
@@ -72,7 +77,9 @@ bool tryst_transfer_settle(struct tryst_transfer *transfer)
     if (transfer->owes_done || transfer->awaits_done || transfer->operations)
         return false;
     if (!transfer->sending) {
-        *tryst_protocol(transfer->method.protocol)->bytes_received += transfer->size;
+        const struct tryst_protocol *protocol = tryst_protocol(transfer->method.protocol);
+        ++*protocol->messages_received;
+        *protocol->bytes_received += transfer->size;
         tryst_choice_learn(transfer);
     }
     finish(transfer, true);

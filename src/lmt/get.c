@@ -26,4 +26,4 @@ static enum tryst_turn get_work(struct tryst_transfer *transfer)
 }
 
 const struct tryst_protocol tryst_get = {get_promising, get_begin, get_work,
-                                         &tryst_counters.get_bytes};
+                                         &tryst_counters.get_messages, &tryst_counters.get_bytes};

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "transfer.h"
+#include "tryst/memcheck.h"
 
 enum { PIECES_IN_FLIGHT = 8 };
 
@@ -114,6 +115,8 @@ static void retire(struct tryst_transfer *transfer)
     struct tryst_piece *piece;
     while ((piece = STAILQ_FIRST(&move->pieces)) && piece->done) {
         size_t size = piece->rma.size;
+        if (!transfer->sending)
+            tryst_note_written_by_peer(piece->rma.local, size);
         if (piece->stage) {
             tryst_counters.staged_bytes += size;
             if (!transfer->sending)

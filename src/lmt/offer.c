@@ -3,12 +3,14 @@
 #include <stdlib.h>
 
 #include "transfer.h"
+#include "tryst/memcheck.h"
 
 enum { SEGMENTS_OPEN = 64 };
 
 struct tryst_own_window {
     STAILQ_ENTRY(tryst_own_window) next;
     size_t offset, size;
+    void *base;
     void *stage; /* NULL if it opens on the user's memory */
     struct tryst_region region;
 };
@@ -22,7 +24,8 @@ static bool open_window(struct tryst_transfer *transfer)
         return false;
 
     struct tryst_own_window *window = tryst_alloc(sizeof *window);
-    *window = (struct tryst_own_window){.offset = offer->next, .size = size, .stage = span.stage};
+    *window = (struct tryst_own_window){
+        .offset = offer->next, .size = size, .base = span.base, .stage = span.stage};
     unsigned access = transfer->sending ? TRYST_READ : TRYST_WRITE;
     if (!tryst_transfer_expose(transfer, span.base, size, access, &window->region)) {
         tryst_stage_return(&transfer->lmt->stages, span.stage);
@@ -113,6 +116,8 @@ void tryst_offer_take_back(struct tryst_transfer *transfer, size_t offset)
     struct tryst_own_window *window;
     while ((window = STAILQ_FIRST(&transfer->offer.windows)) != transfer->offer.unannounced &&
            window->offset + window->size <= offset) {
+        if (!transfer->sending)
+            tryst_note_written_by_peer(window->base, window->size);
         if (window->stage && !transfer->sending)
             tryst_buffer_unpack(transfer->buffer, window->offset, window->stage, window->size);
         close_first_window(transfer);

@@ -27,4 +27,4 @@ static enum tryst_turn put_work(struct tryst_transfer *transfer)
 }
 
 const struct tryst_protocol tryst_put = {put_promising, put_begin, put_work,
-                                         &tryst_counters.put_bytes};
+                                         &tryst_counters.put_messages, &tryst_counters.put_bytes};

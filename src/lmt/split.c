@@ -75,4 +75,5 @@ static enum tryst_turn split_work(struct tryst_transfer *transfer)
 }
 
 const struct tryst_protocol tryst_split = {split_promising, split_begin, split_work,
+                                           &tryst_counters.split_messages,
                                            &tryst_counters.split_bytes};

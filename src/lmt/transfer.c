@@ -32,6 +32,7 @@ struct tryst_transfer *tryst_transfer_create(struct tryst_lmt_peer *peer, void *
     STAILQ_INIT(&transfer->move.pieces);
     LIST_INSERT_HEAD(&peer->transfers, transfer, siblings);
     peer->lmt->receives += !sending;
+    peer->sends += sending;
     return transfer;
 }
 
@@ -46,6 +47,7 @@ void tryst_transfer_free(struct tryst_transfer *transfer)
 void tryst_transfer_drop(struct tryst_transfer *transfer)
 {
     transfer->lmt->receives -= !transfer->sending;
+    transfer->peer->sends -= transfer->sending;
     tryst_transfer_unschedule(transfer);
     tryst_offer_discard(transfer);
     tryst_latch_withdraw(transfer);
@@ -140,7 +142,9 @@ void tryst_transfer_withdraw(struct tryst_transfer *transfer, struct tryst_regio
 enum tryst_status tryst_transfer_start(struct tryst_transfer *transfer, struct tryst_rma *rma)
 {
     struct tryst_lmt_peer *peer = transfer->peer;
+    tryst_choice_begin_work(transfer);
     enum tryst_status status = peer->memory->start(peer->memory, peer->link, rma);
+    tryst_choice_end_work(transfer);
     transfer->operations += status == TRYST_STARTED;
     transfer->lmt->worked |= status != TRYST_AGAIN;
     return status;

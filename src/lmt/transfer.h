@@ -28,7 +28,7 @@ struct tryst_protocol {
     /* Gives this side its roles. */
     void (*begin)(struct tryst_transfer *transfer);
     enum tryst_turn (*work)(struct tryst_transfer *transfer);
-    unsigned long long *bytes_received;
+    unsigned long long *messages_received, *bytes_received;
 };
 
 extern const struct tryst_protocol tryst_get, tryst_put, tryst_split, tryst_copy;
@@ -74,7 +74,8 @@ struct tryst_trial {
     struct tryst_record_of_class *record; /* NULL if there was no choice */
     unsigned run;
     bool counts;
-    uint64_t start;
+    bool by_work; /* judged by the time that cores spend on it, and not by when it ends */
+    uint64_t start, work;
 };
 
 struct tryst_transfer {
@@ -106,6 +107,7 @@ struct tryst_lmt_peer {
     struct tryst_memory *memory;
     LIST_HEAD(, tryst_transfer) transfers;
     TAILQ_HEAD(, tryst_transfer) line; /* those with work to do */
+    size_t sends;
     bool active;
     TAILQ_ENTRY(tryst_lmt_peer) activity;
     struct tryst_history *history;
@@ -119,7 +121,7 @@ struct tryst_lmt {
     size_t receives;
     LIST_HEAD(, tryst_transfer) orphans;
     struct tryst_stages stages;
-    bool worked;
+    bool worked, crowded;
 };
 
 /* engine.c */
@@ -210,10 +212,26 @@ bool tryst_copy_take_data(struct tryst_transfer *transfer, const struct tryst_co
 
 /* choice.c */
 const struct tryst_protocol *tryst_protocol(enum tryst_protocol_id id);
+bool tryst_choice_wants(const struct tryst_lmt *lmt, const struct tryst_link *link,
+                        enum tryst_protocol_id id, enum tryst_shape sender,
+                        enum tryst_shape receiver);
 /* Whether the receiver may pick this protocol, whatever its own shape. */
 bool tryst_choice_allows(const struct tryst_transfer *sender, enum tryst_protocol_id id);
 struct tryst_method tryst_choose(struct tryst_transfer *receiver, enum tryst_shape sender);
 void tryst_choice_learn(struct tryst_transfer *receiver);
+
+/* Around the receiver's own copying. */
+static inline void tryst_choice_begin_work(struct tryst_transfer *receiver)
+{
+    if (receiver->trial.by_work)
+        receiver->trial.work -= tryst_now();
+}
+
+static inline void tryst_choice_end_work(struct tryst_transfer *receiver)
+{
+    if (receiver->trial.by_work)
+        receiver->trial.work += tryst_now();
+}
 
 static inline bool tryst_shape_is_direct(enum tryst_shape shape)
 {

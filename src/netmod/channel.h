@@ -3,6 +3,7 @@
 #define TRYST_CHANNEL_H
 
 #include "network.h"
+#include "probe.h"
 
 struct tryst_outgoing {
     struct tryst_frame frame;
@@ -27,6 +28,14 @@ struct tryst_inbound {
     LIST_ENTRY(tryst_inbound) strangers;
 };
 
+/* The watch's check on one silent link. Times are by the network's clock. */
+struct tryst_visit {
+    struct tryst_connection *connection; /* NULL if there is none */
+    struct tryst_probe probe;
+    uint64_t start, attempt_start;
+    bool refused;
+};
+
 struct tryst_connection {
     struct tryst_link link;
     struct tryst_network *network;
@@ -38,7 +47,11 @@ struct tryst_connection {
     struct tryst_outgoing *open;             /* being filled */
     STAILQ_HEAD(, tryst_outgoing) under_way; /* sealed, in order */
     struct tryst_outgoing *unsent;           /* the first of those that the fabric has not taken */
-    bool stalled, starved, said_bye, heard_bye, broken, removed;
+    struct tryst_wire_place place;
+    struct tryst_visit *visit;
+    uint64_t last_seen;
+    uint32_t frames_at_last_look;
+    bool foreign, stalled, starved, said_bye, heard_bye, broken, removed;
     LIST_ENTRY(tryst_connection) siblings, stall;
     size_t identity_size;
     char identity[];
@@ -58,7 +71,11 @@ struct tryst_network {
     LIST_HEAD(, tryst_inbound) strangers;
     STAILQ_HEAD(, tryst_outgoing) spare_frames;
     unsigned spare_count;
-    bool frames_moved;
+    bool frames_moved, any_arrived;
+    struct tryst_wire_place place;
+    uint64_t clock; /* the time spent inside MPI */
+    uint64_t timeout, starvation;
+    struct tryst_visit visits[8];
 };
 
 static inline struct tryst_connection *tryst_connection_of(struct tryst_link *link)
@@ -86,6 +103,7 @@ void tryst_connection_reap(struct tryst_connection *connection);
 void *tryst_outbound_claim(struct tryst_link *link, size_t header_size, size_t data_size);
 void tryst_outbound_publish(struct tryst_link *link, enum tryst_record_kind kind,
                             const void *header, size_t header_size, size_t data_size);
+void tryst_outbound_lend(struct tryst_link *link, const void *data, size_t size);
 void tryst_outbound_flush(struct tryst_link *link);
 void tryst_outbound_hello(struct tryst_connection *connection);
 void tryst_outbound_signal(struct tryst_connection *connection, enum tryst_frame_kind kind);
@@ -94,6 +112,9 @@ void tryst_outbound_sent(struct tryst_frame *frame, bool succeeded);
 /* Gives up the frames that the fabric does not hold, or all of them once it is stopped. */
 void tryst_outbound_discard(struct tryst_connection *connection, bool fabric_stopped);
 void tryst_outbound_free_spares(struct tryst_network *network);
+
+/* watch.c */
+void tryst_watch_forget(struct tryst_connection *connection);
 
 /* inbound.c */
 void tryst_inbound_arrived(struct tryst_fabric_listener *listener, const void *bytes, size_t size);

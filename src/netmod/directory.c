@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,6 +43,11 @@ static int open_socket(void)
     return fd;
 }
 
+static void set_option(int fd, int level, int name, int value)
+{
+    setsockopt(fd, level, name, &value, sizeof value);
+}
+
 static bool watch(struct tryst_directory *directory, int fd, struct tryst_call *call)
 {
     struct epoll_event event = {.events = EPOLLIN, .data.ptr = call};
@@ -67,12 +73,15 @@ static bool listen_in_range(struct tryst_directory *directory, int lowest, int h
 
 bool tryst_directory_open(struct tryst_directory *directory,
                           const struct tryst_directory_host *host, const char *host_name,
-                          int lowest_port, int highest_port)
+                          int lowest_port, int highest_port, uint64_t timeout)
 {
-    *directory = (struct tryst_directory){.host = host, .card.key = tryst_random()};
+    *directory =
+        (struct tryst_directory){.host = host, .card.key = tryst_random(), .timeout = timeout};
     snprintf(directory->card.host, sizeof directory->card.host, "%s", host_name);
     directory->events = epoll_create1(EPOLL_CLOEXEC);
     directory->listener = open_socket();
+    /* A probe says nothing, and so never enters the queue, which a busy process would let fill. */
+    set_option(directory->listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, 60);
     if (directory->listener >= 0 && listen_in_range(directory, lowest_port, highest_port) &&
         (watch(directory, directory->listener, NULL) ||
          tryst_fail("cannot watch a socket: %s. Raise `ulimit -n`", strerror(errno))))
@@ -146,6 +155,16 @@ static bool resolve(const struct tryst_directory *directory, const struct tryst_
     return true;
 }
 
+bool tryst_directory_locate(const struct tryst_directory *directory, const struct tryst_card *card,
+                            struct tryst_wire_place *place)
+{
+    struct sockaddr_in address;
+    if (!resolve(directory, card, &address))
+        return false;
+    *place = (struct tryst_wire_place){card->port, 1, {address.sin_addr.s_addr}};
+    return true;
+}
+
 bool tryst_directory_ask(struct tryst_directory *directory, const struct tryst_card *card,
                          unsigned library, void *asker)
 {
@@ -154,6 +173,12 @@ bool tryst_directory_ask(struct tryst_directory *directory, const struct tryst_c
     int fd = resolve(directory, card, &address) ? open_socket() : -1;
     if (fd < 0)
         return false;
+    /* The answer may take as long as the peer computes, unless the link is cut meanwhile. */
+    set_option(fd, SOL_SOCKET, SO_KEEPALIVE, directory->timeout > 0);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, 1);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, 1);
+    set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT,
+               (int) tryst_min(directory->timeout / TRYST_MILLISECOND, INT32_MAX));
     int error = connect_in_time(fd, &address);
     if (!error && send(fd, &question, sizeof question, MSG_NOSIGNAL) < 0)
         error = errno;

@@ -25,6 +25,7 @@ struct tryst_directory_host {
 struct tryst_directory {
     const struct tryst_directory_host *host;
     struct tryst_card card;
+    uint64_t timeout; /* for a called host to answer; 0 for none */
     int listener;
     int events; /* readable when a poll has work */
     LIST_HEAD(, tryst_call) calls;
@@ -33,12 +34,15 @@ struct tryst_directory {
 /* Listens on a port of that range, or on any if it is 0 to 0. */
 bool tryst_directory_open(struct tryst_directory *directory,
                           const struct tryst_directory_host *host, const char *host_name,
-                          int lowest_port, int highest_port);
+                          int lowest_port, int highest_port, uint64_t timeout);
 void tryst_directory_close(struct tryst_directory *directory);
 
 /* The answer comes when that process next polls. False with tryst_error(). */
 bool tryst_directory_ask(struct tryst_directory *directory, const struct tryst_card *card,
                          unsigned library, void *asker);
+/* Where to probe that process. False with tryst_error(). */
+bool tryst_directory_locate(const struct tryst_directory *directory, const struct tryst_card *card,
+                            struct tryst_wire_place *place);
 void tryst_directory_cancel(struct tryst_directory *directory, const void *asker);
 /* Returns whether anything happened. */
 bool tryst_directory_poll(struct tryst_directory *directory);

@@ -129,6 +129,7 @@ void tryst_inbound_arrived(struct tryst_fabric_listener *listener, const void *b
     if (head.key != network->key)
         return; /* meant for an earlier holder of this address, or no frame of ours at all */
 
+    network->any_arrived = true;
     struct tryst_inbound *inbound = inbound_for(network, head.channel);
     if (!inbound->connection || head.number != inbound->expected) {
         keep_for_later(inbound, head.number, bytes, size);

@@ -2,7 +2,6 @@
 
 #include <ifaddrs.h>
 #include <netinet/in.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static bool holds(const struct tryst_ip_addresses *addresses, uint32_t address)
@@ -71,9 +70,24 @@ void tryst_interfaces_avoid(const struct tryst_ip_addresses *shared, struct trys
     if (!shared->count || getifaddrs(&all))
         return;
     for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next)
-        if (address_of(interface) && holds(shared, address_of(interface)) &&
-            job->avoided_count < TRYST_INTERFACES_MAX)
-            snprintf(job->avoided[job->avoided_count++], sizeof *job->avoided, "%s",
-                     interface->ifa_name);
+        if (address_of(interface) && holds(shared, address_of(interface)))
+            tryst_list_add(job->avoided, sizeof job->avoided, interface->ifa_name);
     freeifaddrs(all);
+}
+
+struct tryst_wire_place tryst_interfaces_place(const struct tryst_fabric *fabric,
+                                               const struct tryst_job *job, uint16_t port)
+{
+    struct tryst_wire_place place = {.port = port};
+    struct ifaddrs *all;
+    if (getifaddrs(&all))
+        return place;
+    for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next)
+        if (address_of(interface) && place.count < TRYST_WIRE_ADDRESSES &&
+            (fabric->grade == TRYST_GRADE_SOFTWARE
+                 ? tryst_list_holds(fabric->interfaces, interface->ifa_name)
+                 : !tryst_list_holds(job->avoided, interface->ifa_name)))
+            place.addresses[place.count++] = address_of(interface);
+    freeifaddrs(all);
+    return place;
 }

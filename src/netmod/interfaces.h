@@ -4,6 +4,9 @@
 #define TRYST_INTERFACES_H
 
 #include "tryst/fabric.h"
+#include "wire.h"
+
+#define TRYST_INTERFACES_MAX 32
 
 /* IPv4, in network order. */
 struct tryst_ip_addresses {
@@ -17,5 +20,8 @@ void tryst_interfaces_find_shared(const struct tryst_ip_addresses *nodes, size_t
                                   struct tryst_ip_addresses *shared);
 /* Adds this host's interfaces with those addresses to the ones that the job avoids. */
 void tryst_interfaces_avoid(const struct tryst_ip_addresses *shared, struct tryst_job *job);
+/* The addresses at which peers can tell that this fabric's host is within reach. */
+struct tryst_wire_place tryst_interfaces_place(const struct tryst_fabric *fabric,
+                                               const struct tryst_job *job, uint16_t port);
 
 #endif

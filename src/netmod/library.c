@@ -1,6 +1,7 @@
 #include "library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -18,10 +19,14 @@ static void *open_keeping_signals(const char *path)
     return library;
 }
 
-bool tryst_library_load(const char *path, const struct tryst_symbol *symbols, size_t count)
+bool tryst_library_load(const char *path, const struct tryst_symbol *symbols, size_t count,
+                        struct tryst_survey *survey)
 {
-    if (!open_keeping_signals(path))
+    void *library = open_keeping_signals(path);
+    struct link_map *loaded;
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &loaded))
         return tryst_fail("%s. Install it, or add its folder to LD_LIBRARY_PATH", dlerror());
+    tryst_append(survey->file, sizeof survey->file, "%s", loaded->l_name);
     for (size_t i = 0; i < count; i++) {
         void *function =
             dlsym(RTLD_DEFAULT, symbols[i].name); /* as if linked: tools may interpose */

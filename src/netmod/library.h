@@ -2,7 +2,7 @@
 #ifndef TRYST_LIBRARY_H
 #define TRYST_LIBRARY_H
 
-#include "tryst/support.h"
+#include "tryst/fabric.h"
 
 struct tryst_symbol {
     const char *name;
@@ -13,6 +13,7 @@ struct tryst_symbol {
 #define TRYST_FUNCTION(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
 
 /* The library stays loaded. False with tryst_error(). */
-bool tryst_library_load(const char *path, const struct tryst_symbol *symbols, size_t count);
+bool tryst_library_load(const char *path, const struct tryst_symbol *symbols, size_t count,
+                        struct tryst_survey *survey);
 
 #endif

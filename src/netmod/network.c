@@ -1,4 +1,5 @@
 /* The network transport and the life of its links. */
+#include <arpa/inet.h>
 #include <stdlib.h>
 
 #include "channel.h"
@@ -26,8 +27,7 @@ static void endpoint_lost(struct tryst_fabric_listener *listener, void *endpoint
 }
 
 struct tryst_network *tryst_network_open(struct tryst_fabric *fabric,
-                                         const struct tryst_network_host *host, void *context,
-                                         uint64_t job, unsigned long long *packets)
+                                         const struct tryst_network_setup *setup)
 {
     struct tryst_network *network = tryst_alloc(sizeof *network);
     *network = (struct tryst_network){
@@ -35,15 +35,18 @@ struct tryst_network *tryst_network_open(struct tryst_fabric *fabric,
                       .costly_flush = fabric->grade == TRYST_GRADE_SOFTWARE,
                       .claim = tryst_outbound_claim,
                       .publish = tryst_outbound_publish,
+                      .lend = fabric->gathers ? tryst_outbound_lend : NULL,
                       .flush = tryst_outbound_flush},
         .fabric_listener = {tryst_inbound_arrived, tryst_outbound_sent, endpoint_lost},
         .fabric = fabric,
-        .host = host,
-        .context = context,
+        .host = setup->host,
+        .context = setup->context,
+        .packets = setup->packets,
         .key = tryst_random(),
-        .job = job,
+        .job = setup->job,
+        .place = setup->place,
+        .timeout = setup->timeout,
     };
-    network->packets = packets;
     STAILQ_INIT(&network->spare_frames);
     fabric->listener = &network->fabric_listener;
     return network;
@@ -53,7 +56,7 @@ void tryst_network_address(const struct tryst_network *network, struct tryst_add
 {
     const struct tryst_fabric *fabric = network->fabric;
     struct tryst_wire_address head = {network->key, network->job, (uint32_t) fabric->frame_max,
-                                      TRYST_WIRE_VERSION};
+                                      TRYST_WIRE_VERSION, network->place};
     memcpy(address->bytes, &head, sizeof head);
     memcpy(address->bytes + sizeof head, fabric->address, fabric->address_size);
     address->size = sizeof head + fabric->address_size;
@@ -78,18 +81,21 @@ bool tryst_network_connect(struct tryst_link *link, const struct tryst_address *
 {
     struct tryst_connection *connection = tryst_connection_of(link);
     struct tryst_fabric *fabric = connection->network->fabric;
-    struct tryst_wire_address head;
+    struct tryst_wire_address head = {0};
     if (link->endpoint)
         return true;
-    if (address->size <= sizeof head)
-        return tryst_fail("its address is malformed");
-    memcpy(&head, address->bytes, sizeof head);
-    if (head.version != TRYST_WIRE_VERSION || head.frame_max < FRAME_MIN)
+    memcpy(&head, address->bytes, tryst_min(address->size, sizeof head));
+    if (head.version != TRYST_WIRE_VERSION)
         return tryst_fail("it runs another version of Tryst. Use one installation for all ranks");
+    if (address->size <= sizeof head || head.frame_max < FRAME_MIN ||
+        head.place.count > TRYST_WIRE_ADDRESSES)
+        return tryst_fail("its address is malformed");
 
-    link->endpoint =
-        fabric->connect(fabric, address->bytes + sizeof head, address->size - sizeof head,
-                        head.job != connection->network->job);
+    connection->place = head.place;
+    connection->foreign = head.job != connection->network->job;
+    connection->last_seen = connection->network->clock;
+    link->endpoint = fabric->connect(fabric, address->bytes + sizeof head,
+                                     address->size - sizeof head, connection->foreign);
     if (!link->endpoint)
         return false;
     connection->key = head.key;
@@ -128,6 +134,7 @@ void tryst_network_remove_link(struct tryst_link *link)
     struct tryst_network *network = connection->network;
     if (connection->inbound)
         tryst_inbound_free(network, connection->inbound);
+    tryst_watch_forget(connection);
     tryst_outbound_discard(connection, false);
     if (link->endpoint)
         network->fabric->disconnect(network->fabric, link->endpoint);
@@ -144,6 +151,7 @@ void tryst_network_close(struct tryst_network *network)
         next = LIST_NEXT(connection, siblings);
         if (connection->inbound && !connection->removed)
             tryst_inbound_free(network, connection->inbound);
+        tryst_watch_forget(connection);
         tryst_outbound_discard(connection, true);
         free(connection);
     }
@@ -168,4 +176,30 @@ bool tryst_network_poll(struct tryst_network *network)
 bool tryst_network_is_restless(const struct tryst_network *network)
 {
     return !LIST_EMPTY(&network->stalled) || network->fabric->wait_fd < 0;
+}
+
+const struct tryst_transport *tryst_network_transport(const struct tryst_network *network)
+{
+    return &network->transport;
+}
+
+size_t tryst_network_credits(struct tryst_link *link)
+{
+    return tryst_connection_of(link)->credits;
+}
+
+static void describe_place(const char *lead, const struct tryst_wire_place *place, char *text,
+                           size_t room)
+{
+    char address[INET_ADDRSTRLEN];
+    for (unsigned i = 0; i < place->count; i++)
+        tryst_append(text, room, "%s%s", i ? "," : lead,
+                     inet_ntop(AF_INET, &place->addresses[i], address, sizeof address));
+}
+
+void tryst_network_describe_ends(struct tryst_link *link, char *text, size_t room)
+{
+    const struct tryst_connection *connection = tryst_connection_of(link);
+    describe_place(" from ", &connection->network->place, text, room);
+    describe_place(" to ", &connection->place, text, room);
 }

@@ -22,15 +22,26 @@ struct tryst_network_host {
     struct tryst_link *(*greeted)(void *context, const void *identity, size_t size);
 };
 
+struct tryst_network_setup {
+    const struct tryst_network_host *host;
+    void *context;
+    uint64_t job;                  /* the same on its ranks */
+    unsigned long long *packets;   /* counts those received */
+    struct tryst_wire_place place; /* without addresses, peers do not probe this process */
+    uint64_t timeout;              /* for a peer's host to answer; 0 for none */
+};
+
 struct tryst_network *tryst_network_open(struct tryst_fabric *fabric,
-                                         const struct tryst_network_host *host, void *context,
-                                         uint64_t job, unsigned long long *packets);
+                                         const struct tryst_network_setup *setup);
 /* Closes the fabric and frees every link. */
 void tryst_network_close(struct tryst_network *network);
 void tryst_network_address(const struct tryst_network *network, struct tryst_address *address);
 
 /* Returns whether anything happened. */
 bool tryst_network_poll(struct tryst_network *network);
+/* To be called a few times a second, with the time since then that was spent inside MPI. Breaks the
+ * links of peers that are gone or cut off. */
+void tryst_network_watch(struct tryst_network *network, uint64_t elapsed);
 /* Whether it waits for something that may not wake a sleeper. */
 bool tryst_network_is_restless(const struct tryst_network *network);
 
@@ -41,6 +52,11 @@ struct tryst_link *tryst_network_add_link(struct tryst_network *network, const v
 bool tryst_network_connect(struct tryst_link *link, const struct tryst_address *address);
 /* Says goodbye, once; returns whether the peer has too, and nothing is under way any more. */
 bool tryst_network_part(struct tryst_link *link);
+/* For reports. */
+const struct tryst_transport *tryst_network_transport(const struct tryst_network *network);
+size_t tryst_network_credits(struct tryst_link *link);
+/* Appends, as far as it is known, " from 192.0.2.1 to 192.0.2.2". */
+void tryst_network_describe_ends(struct tryst_link *link, char *text, size_t room);
 /* The listener hears no more of it. Not from inside a poll. */
 void tryst_network_remove_link(struct tryst_link *link);
 

@@ -18,6 +18,7 @@ static struct tryst_outgoing *take_frame(struct tryst_connection *connection)
         outgoing->frame.bytes = tryst_alloc_pages(network->fabric->frame_max);
     }
     outgoing->frame.size = sizeof(struct tryst_wire_frame);
+    outgoing->frame.loan.iov_len = 0;
     outgoing->connection = connection;
     outgoing->finished = false;
     return outgoing;
@@ -140,6 +141,18 @@ void *tryst_outbound_claim(struct tryst_link *link, size_t header_size, size_t d
     return connection->open->frame.bytes + used + sizeof(struct tryst_wire_record);
 }
 
+void tryst_outbound_lend(struct tryst_link *link, const void *data, size_t size)
+{
+    struct tryst_frame *frame = &tryst_connection_of(link)->open->frame;
+    size_t offset = frame->size + sizeof(struct tryst_wire_record);
+    if (frame->loan.iov_len) {
+        memcpy(frame->bytes + offset, data, size); /* a frame takes one loan */
+        return;
+    }
+    frame->loan = (struct iovec){(void *) data, size};
+    frame->loan_offset = offset;
+}
+
 void tryst_outbound_publish(struct tryst_link *link, enum tryst_record_kind kind,
                             const void *header, size_t header_size, size_t data_size)
 {
@@ -181,10 +194,11 @@ void tryst_outbound_hello(struct tryst_connection *connection)
 
 void tryst_outbound_signal(struct tryst_connection *connection, enum tryst_frame_kind kind)
 {
-    if (has_records(connection->open))
+    if (has_records(connection->open)) {
         seal_records(connection);
-    if (kind == TRYST_FRAME_CREDITS && !connection->credits_owed)
-        return;
+        if (kind == TRYST_FRAME_CREDITS)
+            return; /* they rode on that */
+    }
     connection->link.published++;
     seal(connection, take_frame(connection), kind);
 }

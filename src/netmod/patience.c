@@ -52,10 +52,14 @@ struct tryst_patience tryst_patience_for(unsigned ranks_on_node)
         .sleep_after = quota_is_below(ranks_on_node) ? SLEEP_AFTER_UNDER_QUOTA : SLEEP_AFTER};
 }
 
-static void yield(struct tryst_patience *patience)
+static void yield(struct tryst_patience *patience, void (*blocking_yield)(void))
 {
-    sched_yield();
-    uint64_t now = tryst_now(), away = now - patience->now;
+    uint64_t before = patience->now;
+    if (blocking_yield)
+        blocking_yield();
+    else
+        sched_yield();
+    uint64_t now = tryst_now(), away = now - before;
     if (away > SLOW_YIELD)
         patience->crowding = QUICK_YIELDS;
     else if (patience->crowding)
@@ -67,7 +71,7 @@ static void yield(struct tryst_patience *patience)
 }
 
 enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigned weight,
-                                        bool may_sleep)
+                                        void (*blocking_yield)(void))
 {
     patience->empty_polls += weight;
     if (!patience->crowding && patience->empty_polls < POLLS_PER_LOOK)
@@ -78,11 +82,11 @@ enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigne
         patience->idle_since = patience->now;
 
     uint64_t idle = patience->now - patience->idle_since;
-    if (may_sleep && patience->now < patience->no_yield_until)
+    if (blocking_yield && patience->now < patience->no_yield_until)
         return idle > YIELD_AFTER ? TRYST_DROWSY : TRYST_IDLE;
     if (patience->crowding || idle > YIELD_AFTER)
-        yield(patience);
-    return idle > patience->sleep_after ? TRYST_DROWSY : TRYST_IDLE;
+        yield(patience, blocking_yield);
+    return idle > patience->sleep_after && patience->idle_since ? TRYST_DROWSY : TRYST_IDLE;
 }
 
 struct timespec tryst_patience_nap(const struct tryst_patience *patience, bool restless)

@@ -29,9 +29,10 @@ static inline void tryst_patience_restart(struct tryst_patience *patience)
     patience->idle_since = 0;
 }
 
-/* After an empty poll; `weight` is its cost in polls of shared memory. */
+/* After an empty poll; `weight` is its cost in polls of shared memory. A caller that blocks, and so
+ * may sleep, gives its own way to yield. */
 enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigned weight,
-                                        bool may_sleep);
+                                        void (*blocking_yield)(void));
 
 /* How long to sleep at most, in case nothing announces what the rank waits for. */
 struct timespec tryst_patience_nap(const struct tryst_patience *patience, bool restless);

@@ -46,7 +46,9 @@ static bool write_record(struct tryst_link *link, struct tryst_send *send, size_
         of_prefix = tryst_min(size, send->prefix_size - send->written);
         memcpy(room, send->prefix + send->written, of_prefix);
     }
-    if (size > of_prefix)
+    if (size && !of_prefix)
+        tryst_link_fill(link, room, &send->body, send->written - send->prefix_size, size);
+    else if (size > of_prefix)
         tryst_buffer_pack(&send->body, send->written + of_prefix - send->prefix_size,
                           room + of_prefix, size - of_prefix);
     link->transport->publish(link, send->begun ? TRYST_RECORD_MORE : send->kind, send->header,

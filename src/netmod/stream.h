@@ -44,14 +44,26 @@ void tryst_streams_init(struct tryst_streams *set);
 void tryst_stream_init(struct tryst_stream *stream, struct tryst_streams *set,
                        struct tryst_link *link);
 
+/* Whether no packet waits to be written. */
+static inline bool tryst_stream_is_clear(const struct tryst_stream *stream)
+{
+    return !stream->paused && STAILQ_EMPTY(&stream->queued);
+}
+
+/* Whether a payload is best copied, into one record. */
+static inline bool tryst_stream_fits_record(const struct tryst_stream *stream, size_t size)
+{
+    return size <= TRYST_RECORD_MIN || (size <= tryst_link_piece_size(stream->link, size) &&
+                                        !tryst_link_borrows(stream->link, size));
+}
+
 /* Writes a packet that fits one record, if nothing is ahead of it and there is room. */
 static inline bool tryst_stream_write(struct tryst_stream *stream, enum tryst_record_kind kind,
                                       const void *header, size_t header_size, const void *data,
                                       size_t size)
 {
     struct tryst_link *link = stream->link;
-    if (stream->paused || !STAILQ_EMPTY(&stream->queued) ||
-        (size > TRYST_RECORD_MIN && size > tryst_link_piece_size(link, size)))
+    if (!tryst_stream_is_clear(stream) || !tryst_stream_fits_record(stream, size))
         return false;
     void *room = link->transport->claim(link, header_size, size);
     if (!room)
@@ -82,7 +94,7 @@ bool tryst_streams_progress(struct tryst_streams *set);
 
 static inline bool tryst_stream_is_idle(const struct tryst_stream *stream)
 {
-    return STAILQ_EMPTY(&stream->queued) && STAILQ_EMPTY(&stream->leaving) && !stream->paused;
+    return tryst_stream_is_clear(stream) && STAILQ_EMPTY(&stream->leaving);
 }
 
 #endif

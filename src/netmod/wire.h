@@ -4,7 +4,13 @@
 
 #include <stdint.h>
 
-enum { TRYST_WIRE_VERSION = 1 };
+enum { TRYST_WIRE_VERSION = 2, TRYST_WIRE_ADDRESSES = 7 };
+
+/* Where a process's directory listens, on the interfaces that its library uses. */
+struct tryst_wire_place {
+    uint16_t port, count;
+    uint32_t addresses[TRYST_WIRE_ADDRESSES]; /* IPv4, in network order */
+};
 
 /* How to reach a process. The library's own address follows. */
 struct tryst_wire_address {
@@ -12,6 +18,7 @@ struct tryst_wire_address {
     uint64_t job; /* the same for the ranks of one */
     uint32_t frame_max;
     uint32_t version;
+    struct tryst_wire_place place;
 };
 
 enum tryst_frame_kind {

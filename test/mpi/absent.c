@@ -113,11 +113,12 @@ void test_bursts(void)
         CHECK(burst(4, flag, PATIENCE));
 }
 
-/* A sender is held back, and resumes in order. */
+/* A sender is held back, resumes in order, and neither side grows. */
 void test_flood(void)
 {
-    const int messages = 200000;
+    const int messages = (int) number_setting("TRYST_TEST_COUNT", 200000);
     flags_open();
+    size_t before = memory("VmHWM");
     if (rank == 1)
         CHECK(!flag_await(0, 0.5));
     for (int i = 0, value; i < messages; i++) {
@@ -127,29 +128,70 @@ void test_flood(void)
             MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
             CHECK(value == i);
         }
-        if (i == messages / 10)
+        if (i == 20000)
             flag_raise(0);
     }
-    CHECK(rank == 1 || is_local(1) || counter("credit_stalls") > 0);
+    size_t growth = memory("VmHWM") - before;
+    CHECK(rank == 1 || counter(is_local(1) ? "fastbox_stalls" : "credit_stalls") > 0);
+    CHECK(growth < 8 * MIB);
+    if (getenv("TRYST_TEST_COUNT"))
+        printf("rank %d grew by %zu KiB\n", rank, growth / KIB);
 }
 
-/* Needs an eager limit below a kilobyte. */
+/* Needs an eager limit below a kilobyte. MPICH's own request takes over a kilobyte. */
 void test_many_outstanding(void)
 {
-    enum { MESSAGES = 10000, SIZE = 1024 };
-    static unsigned char bytes[MESSAGES][SIZE];
-    static MPI_Request requests[MESSAGES];
-    for (size_t i = 0; rank == 0 && i < sizeof bytes; i++)
-        bytes[i / SIZE][i % SIZE] = pattern(1, i);
-    for (int i = 0; rank == 0 && i < MESSAGES; i++)
-        MPI_Isend(bytes[i], SIZE, MPI_BYTE, 1, 0, WORLD, &requests[i]);
+    const size_t messages = number_setting("TRYST_TEST_COUNT", 10000), size = KIB;
+    struct data data = data_open(CONTIGUOUS, messages * size);
+    MPI_Request *requests = calloc(messages, sizeof *requests);
+    data_fill(&data, (uint64_t) rank);
     MPI_Barrier(WORLD);
-    for (int i = 0; rank == 1 && i < MESSAGES; i++)
-        MPI_Irecv(bytes[i], SIZE, MPI_BYTE, 0, 0, WORLD, &requests[i]);
-    for (int i = 0; i < MESSAGES; i++)
+    size_t before = memory("VmHWM");
+    double start = MPI_Wtime();
+    for (size_t i = 0; rank == 0 && i < messages; i++)
+        MPI_Isend(data.base + i * size, (int) size, MPI_BYTE, 1, 0, WORLD, &requests[i]);
+    MPI_Barrier(WORLD);
+    for (size_t i = 0; rank == 1 && i < messages; i++)
+        MPI_Irecv(data.base + i * size, (int) size, MPI_BYTE, 0, 0, WORLD, &requests[i]);
+    for (size_t i = 0; i < messages; i++)
         MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
-    for (size_t i = 0; i < sizeof bytes; i++)
-        CHECK(bytes[i / SIZE][i % SIZE] == pattern(1, i));
+    size_t growth = memory("VmHWM") - before;
+    if (getenv("TRYST_TEST_COUNT"))
+        printf("rank %d: %.3f s, %zu bytes a message\n", rank, MPI_Wtime() - start,
+               growth / messages);
+    CHECK(growth < 24 * MIB + messages * 6 * KIB);
+    data_check(&data, 0, data.size);
+    data_close(&data);
+    free(requests);
+}
+
+/* Needs two nodes of two ranks. While rank 0 floods one peer, the other must get its large message
+ * from it, which takes rank 0's help. */
+void test_fairness(void)
+{
+    flags_open();
+    for (int flooded = 1; flooded <= 2; flooded++) {
+        struct data data = data_open(ODD_BLOCKS, MIB);
+        MPI_Request request = MPI_REQUEST_NULL;
+        int served = 0;
+        if (rank == 0) {
+            data_fill(&data, 1);
+            MPI_Isend(data.base, 1, data.type, 3 - flooded, 0, WORLD, &request);
+        } else if (rank == 3 - flooded) {
+            MPI_Recv(data.base, 1, data.type, 0, 0, WORLD, MPI_STATUS_IGNORE);
+            data_check(&data, 1, data.size);
+            flag_raise(flooded);
+        }
+        while (rank == 0 && !served) {
+            served = flag_await(flooded, 0);
+            MPI_Send(&served, 1, MPI_INT, flooded, 1, WORLD);
+        }
+        while (rank == flooded && !served)
+            MPI_Recv(&served, 1, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        data_close(&data);
+        MPI_Barrier(WORLD);
+    }
 }
 
 /* Each rank in turn keeps the others waiting. They must sleep, and wake. */

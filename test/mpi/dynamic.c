@@ -75,13 +75,13 @@ void test_spawn_cycles(void)
     for (int i = 0; i < 10; i++)
         spawn(1);
     int descriptors = open_descriptors();
-    size_t memory = mallinfo2().uordblks;
+    size_t heap = mallinfo2().uordblks;
     for (int i = 0; i < 100; i++)
         spawn(1);
     int descriptors_now = open_descriptors();
-    CONTEXT("%d to %d descriptors, %zu to %zu bytes", descriptors, descriptors_now, memory,
+    CONTEXT("%d to %d descriptors, %zu to %zu bytes", descriptors, descriptors_now, heap,
             mallinfo2().uordblks);
-    CHECK(descriptors_now <= descriptors + 2 && mallinfo2().uordblks < memory + 64 * KIB);
+    CHECK(descriptors_now <= descriptors + 2 && mallinfo2().uordblks < heap + 64 * KIB);
 }
 
 static void expect_port_error(const char *port)
@@ -144,17 +144,33 @@ void test_sessions(void)
     }
 }
 
-/* This and test_connect run as separate jobs, which pass the port through the file TRYST_TEST_PORT.
- */
-void test_accept(void)
+void open_port_by_file(char *port)
+{
+    if (rank != 0)
+        return;
+    FILE *file = fopen(getenv("TRYST_TEST_PORT"), "w");
+    MPI_Open_port(MPI_INFO_NULL, memset(port, 0, MPI_MAX_PORT_NAME));
+    CHECK(file && fwrite(port, MPI_MAX_PORT_NAME, 1, file) == 1 && !fclose(file));
+}
+
+MPI_Comm connect_by_file(void)
 {
     char port[MPI_MAX_PORT_NAME] = "";
     MPI_Comm other_job;
     if (rank == 0) {
-        FILE *file = fopen(getenv("TRYST_TEST_PORT"), "w");
-        MPI_Open_port(MPI_INFO_NULL, port);
-        CHECK(file && fwrite(port, sizeof port, 1, file) == 1 && !fclose(file));
+        FILE *file = fopen(getenv("TRYST_TEST_PORT"), "r");
+        CHECK(file && fread(port, sizeof port, 1, file) == 1 && !fclose(file));
     }
+    MPI_Comm_connect(port, MPI_INFO_NULL, 0, WORLD, &other_job);
+    return other_job;
+}
+
+/* This and test_connect run as separate jobs. */
+void test_accept(void)
+{
+    char port[MPI_MAX_PORT_NAME] = "";
+    MPI_Comm other_job;
+    open_port_by_file(port);
     for (int round = 0; round < 5; round++) {
         MPI_Comm_accept(port, MPI_INFO_NULL, 0, WORLD, &other_job);
         talk_and_part(&other_job, false);
@@ -165,14 +181,8 @@ void test_accept(void)
 
 void test_connect(void)
 {
-    char port[MPI_MAX_PORT_NAME] = "";
-    MPI_Comm other_job;
-    if (rank == 0) {
-        FILE *file = fopen(getenv("TRYST_TEST_PORT"), "r");
-        CHECK(file && fread(port, sizeof port, 1, file) == 1 && !fclose(file));
-    }
     for (int round = 0; round < 5; round++) {
-        MPI_Comm_connect(port, MPI_INFO_NULL, 0, WORLD, &other_job);
+        MPI_Comm other_job = connect_by_file();
         talk_and_part(&other_job, true);
     }
 }

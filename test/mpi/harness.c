@@ -27,10 +27,27 @@ unsigned long long counter(const char *name)
     return value;
 }
 
+size_t memory(const char *field)
+{
+    char line[256];
+    FILE *status = fopen("/proc/self/status", "r");
+    CHECK(status);
+    do
+        CHECK(fgets(line, sizeof line, status));
+    while (strncmp(line, field, strlen(field)) != 0);
+    fclose(status);
+    return strtoul(strchr(line, ':') + 1, NULL, 10) * KIB;
+}
+
 bool setting_is(const char *name, const char *value)
 {
     const char *found = getenv(name);
     return found && !strcmp(found, value);
+}
+
+unsigned long number_setting(const char *name, unsigned long otherwise)
+{
+    return getenv(name) ? strtoul(getenv(name), NULL, 10) : otherwise;
 }
 
 bool is_local(int other)
@@ -130,7 +147,7 @@ void flag_raise(int flag)
 bool flag_await(int flag, double seconds)
 {
     for (double start = MPI_Wtime(); !atomic_load(&flags[flag]); usleep(200))
-        if (MPI_Wtime() - start > seconds)
+        if (MPI_Wtime() - start >= seconds)
             return false;
     return true;
 }

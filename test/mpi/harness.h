@@ -14,8 +14,11 @@ extern char *program;
 
 /* Since the program began. */
 unsigned long long counter(const char *name);
+/* In bytes, a field of /proc/self/status. */
+size_t memory(const char *field);
 /* Whether the environment variable has this value. */
 bool setting_is(const char *name, const char *value);
+unsigned long number_setting(const char *name, unsigned long otherwise);
 /* Whether that rank is reached through shared memory. */
 bool is_local(int other);
 
@@ -48,6 +51,17 @@ void flags_open(void);
 void flag_raise(int flag);
 /* False if that takes longer than this. */
 bool flag_await(int flag, double seconds);
+
+/* collectives.c: one call on this many elements, in place if the round is odd. */
+void check_allreduce(MPI_Comm comm, size_t count, int round);
+void check_alltoall(MPI_Comm comm, size_t count, int round);
+
+/* dynamic.c: two jobs pass a port through the file TRYST_TEST_PORT. */
+void open_port_by_file(char *port);
+MPI_Comm connect_by_file(void);
+
+/* system.c */
+void start_signal_storm(void);
 
 #define TESTS(X)                                                                                   \
     X(sizes)                                                                                       \
@@ -85,6 +99,28 @@ bool flag_await(int flag, double seconds);
     X(signals_kept)                                                                                \
     X(get_holds_lock)                                                                              \
     X(freed_requests)                                                                              \
+    X(survivors)                                                                                   \
+    X(struck)                                                                                      \
+    X(computing)                                                                                   \
+    X(deserter)                                                                                    \
+    X(deserted)                                                                                    \
+    X(stuck)                                                                                       \
+    X(soak)                                                                                        \
+    X(undefined)                                                                                   \
+    X(undumpable)                                                                                  \
+    X(signal_storm)                                                                                \
+    X(shell_commands)                                                                              \
+    X(out_of_memory)                                                                               \
+    X(out_of_descriptors)                                                                          \
+    X(strays)                                                                                      \
+    X(private_segments)                                                                            \
+    X(fairness)                                                                                    \
+    X(collectives)                                                                                 \
+    X(barrier)                                                                                     \
+    X(revoked_collective)                                                                          \
+    X(early_release)                                                                               \
+    X(shared_pool)                                                                                 \
+    X(silent_peers)                                                                                \
     X(pipeline_memory)                                                                             \
     X(accept)                                                                                      \
     X(connect)                                                                                     \

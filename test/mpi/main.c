@@ -30,13 +30,15 @@ int main(int argc, char **argv)
         first->run();
         return 0;
     }
+    bool threaded = first->run == test_threads || number_setting("TRYST_TEST_SEED", 0) % 2;
+    if (first->run == test_signal_storm)
+        start_signal_storm();
     MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
-    MPI_Init_thread(&argc, &argv,
-                    first->run == test_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
-                    &provided);
+    MPI_Init_thread(&argc, &argv, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
-    if (!setting_is("MPIR_CVAR_NEMESIS_NETMOD", "tcp"))
+    bool stock = setting_is("MPIR_CVAR_NEMESIS_NETMOD", "tcp") || getenv("TRYST_TEST_STOCK");
+    if (!stock)
         counter("sleeps");
     for (int i = 1; i < argc; i++) {
         find(argv[i])->run();
@@ -45,8 +47,7 @@ int main(int argc, char **argv)
     }
     MPI_Finalize();
     CONTEXT("every key must have been released");
-    CHECK(setting_is("MPIR_CVAR_NEMESIS_NETMOD", "tcp") ||
-          counter("regions_exposed") == counter("regions_withdrawn"));
+    CHECK(stock || counter("regions_exposed") == counter("regions_withdrawn"));
     MPI_T_finalize();
     return 0;
 }

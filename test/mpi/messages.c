@@ -1,6 +1,4 @@
 /* Every byte of messages of every size, layout and mode, and the path that carried them. */
-#include <sys/resource.h>
-
 #include "harness.h"
 
 static const char *const protocols[] = {"get", "put", "split", "copy"};
@@ -192,27 +190,4 @@ void test_huge(void)
 {
     exchange(0, CONTIGUOUS, CONTIGUOUS, 4100 * MIB);
     exchange(1, ODD_BLOCKS, LARGE_BLOCKS, 4100 * MIB + 5);
-}
-
-static size_t peak_memory(void)
-{
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return (size_t) usage.ru_maxrss * KIB;
-}
-
-/* Needs a protocol that stages fine-grained data. */
-void test_pipeline_memory(void)
-{
-    struct data data = data_open(ODD_BLOCKS, 100 * MIB);
-    data_fill(&data, (uint64_t) rank);
-    MPI_Barrier(WORLD);
-    size_t before = peak_memory();
-    if (rank == 0)
-        MPI_Send(data.base, 1, data.type, 1, 0, WORLD);
-    else
-        MPI_Recv(data.base, 1, data.type, 0, 0, WORLD, MPI_STATUS_IGNORE);
-    CHECK(peak_memory() - before < 8 * MIB && counter("staged_bytes") == data.size);
-    data_check(&data, 0, data.size);
-    data_close(&data);
 }

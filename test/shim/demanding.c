@@ -8,7 +8,8 @@
  * - a send may overtake a write, so a write must ask for delivery
  * - one RMA iov, a small largest message, a queue that must not overrun, and nothing to wait on
  *
- * With TRYST_TEST_NO_RMA set, it has no RMA either. */
+ * With TRYST_TEST_NO_RMA set, it has no RMA either. With TRYST_TEST_FLAKY, a third of the
+ * registrations after start-up fail. */
 #include <dlfcn.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -21,7 +22,7 @@
 #define EXPORTED __attribute__((visibility("default")))
 #define NEXT(name) ((__typeof__(name) *) dlsym(RTLD_NEXT, #name))
 
-enum { SCRIBBLE = 0xC5, MESSAGE_MAX = 300000 };
+enum { SCRIBBLE = 0xC5, MESSAGE_MAX = 300000, LOW = 4096 };
 static const int mr_demands =
     FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
 
@@ -76,6 +77,9 @@ static int register_region(struct fid *domain, const void *base, size_t size, ui
                                        .bind = bind_region,
                                        .control = enable_region};
     static uint32_t last_key;
+    static uint64_t state;
+    if (getenv("TRYST_TEST_FLAKY") && !(access & FI_RECV) && draw(&state, 3) == 0)
+        return -FI_ENOMEM;
     struct region *region = calloc(1, sizeof *region);
     CHECK(region && size && wanted_key <= UINT32_MAX);
     *region =
@@ -83,8 +87,9 @@ static int register_region(struct fid *domain, const void *base, size_t size, ui
                         .base = base,
                         .size = size,
                         .access = access};
-    CHECK(!real_mr.reg(domain, base, size, access, offset, ++last_key, flags, &region->real,
-                       context));
+    /* The real provider takes offsets, which in a region from LOW on are nearly addresses. */
+    CHECK(!real_mr.reg(domain, (void *) LOW, (uintptr_t) base + size - LOW, access, offset,
+                       ++last_key, flags, &region->real, context));
     regions_open++;
     *result = &region->visible;
     return 0;
@@ -143,6 +148,10 @@ static struct fi_msg_rma checked_rma(const struct fi_msg_rma *message, uint64_t 
     CHECK(!getenv("TRYST_TEST_NO_RMA") && message->iov_count == 1 && message->rma_iov_count == 1 &&
           message->rma_iov->key <= UINT32_MAX);
     check_local(message->desc[0], message->msg_iov->iov_base, message->msg_iov->iov_len, access);
+    static struct fi_rma_iov remote;
+    remote = *message->rma_iov;
+    remote.addr -= LOW;
+    plain.rma_iov = &remote;
     plain.desc = NULL;
     return plain;
 }
@@ -164,7 +173,7 @@ static ssize_t post_write(struct fid_ep *endpoint, const struct fi_msg_rma *mess
 static struct fi_info *undemanding(const struct fi_info *info)
 {
     struct fi_info *copy = NEXT(fi_dupinfo)(info);
-    copy->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED;
+    copy->domain_attr->mr_mode = 0;
     return copy;
 }
 
@@ -218,7 +227,11 @@ static bool inside;
 
 EXPORTED int fi_fabric(struct fi_fabric_attr *attributes, struct fid_fabric **fabric, void *context)
 {
+    if (inside)
+        return NEXT(fi_fabric)(attributes, fabric, context);
+    inside = true;
     CHECK(!NEXT(fi_fabric)(attributes, fabric, context));
+    inside = false;
     own_fabric = real_fabric = *(*fabric)->ops;
     own_fabric.domain = open_domain;
     (*fabric)->ops = &own_fabric;

@@ -302,6 +302,30 @@ static void run_until(bool (*condition)(void), size_t steps)
     }
 }
 
+/* What another job sent must leave no trace, and another version must be refused by name. */
+static void meet_outsiders(struct node *node, struct tryst_fabric *fabric)
+{
+    struct tryst_address address;
+    struct tryst_wire_address head;
+    tryst_network_address(node->network, &address);
+    memcpy(&head, address.bytes, sizeof head);
+    struct {
+        struct tryst_wire_frame frame;
+        struct tryst_wire_hello hello;
+        char rest[sizeof address.bytes];
+    } greeting = {.frame = {.key = head.key + 1, .channel = 1}};
+    memcpy(greeting.rest, address.bytes, address.size);
+    fabric->listener->arrived(fabric->listener, &greeting,
+                              offsetof(__typeof__(greeting), rest) + address.size);
+    tryst_network_poll(node->network); /* `greeted` would object to its empty identity */
+
+    head.version++;
+    memcpy(address.bytes, &head, sizeof head);
+    struct tryst_link *link = tryst_network_add_link(node->network, "", 0);
+    CHECK(!tryst_network_connect(link, &address) && strstr(tryst_error(), "another version"));
+    tryst_network_remove_link(link);
+}
+
 static void close_nodes(void)
 {
     for (unsigned i = 0; i < STRICT_NODES * STRICT_NODES; i++) {
@@ -334,6 +358,7 @@ static void run(uint64_t seed)
     rules.key_size = 4 + any(any(4) ? 20 : 900);
     rules.busy_percent = (unsigned) (any(2) * any(60));
     rules.refusal_percent = any(3) ? 0 : (unsigned) any(20);
+    rules.gathers = !any(3);
     strict_begin(rules);
 
     enum tryst_protocol_id forced = any(TRYST_COPY + 1);
@@ -342,9 +367,12 @@ static void run(uint64_t seed)
         nodes[i] = (struct node){
             .number = i,
             .lmt = tryst_lmt_open(&lmt_host, ranks_differ ? any(TRYST_COPY + 1) : forced)};
-        nodes[i].network =
-            tryst_network_open(strict_open(i), &network_host, &nodes[i], 1, &packets);
+        struct tryst_fabric *fabric = strict_open(i);
+        nodes[i].network = tryst_network_open(
+            fabric, &(struct tryst_network_setup){
+                        .host = &network_host, .context = &nodes[i], .packets = &packets});
         tryst_streams_init(&nodes[i].streams);
+        meet_outsiders(&nodes[i], fabric);
     }
     memset(messages, 0, sizeof messages);
     message_count = 1 + any(MESSAGES_MAX);
@@ -356,7 +384,8 @@ static void run(uint64_t seed)
         CHECK(strict_open_regions() == 0);
         run_until(all_parted, STEPS_MAX);
     }
-    CHECK(strict_peak_bytes() <= 33 * (4 * KIB)); /* the credit window, and a greeting */
+    CHECK(strict_peak_bytes() <=
+          33 * (rules.gathers ? 64 * KIB : 4 * KIB)); /* the credit window, and a greeting */
     close_nodes();
 }
 

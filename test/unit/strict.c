@@ -2,7 +2,7 @@
 
 #include "../check.h"
 
-enum { KEY_MAX = 1024, LOOK_AHEAD = 8, FRAME_MAX = 4096 };
+enum { KEY_MAX = 1024, LOOK_AHEAD = 8, FRAME_MAX = 4096, GATHERED_FRAME_MAX = 65536 };
 
 struct region {
     LIST_ENTRY(region) siblings;
@@ -149,6 +149,29 @@ static void finish_rma(const struct event *event)
     rma->done(rma, !fails);
 }
 
+/* As the frame and its loan read now. */
+static const char *gathered(const struct tryst_frame *frame)
+{
+    static char bytes[GATHERED_FRAME_MAX];
+    struct iovec pieces[TRYST_FRAME_PIECES];
+    char *end = bytes;
+    if (!frame->loan.iov_len)
+        return frame->bytes;
+    CHECK(rules.gathers);
+    tryst_frame_pieces(frame, pieces);
+    for (size_t i = 0; i < TRYST_FRAME_PIECES; i++)
+        end = mempcpy(end, pieces[i].iov_base, pieces[i].iov_len);
+    return bytes;
+}
+
+static void put_on_wire(unsigned from, struct node *to, const struct tryst_frame *frame)
+{
+    to->bytes_from[from] += frame->size;
+    peak_bytes = tryst_max(peak_bytes, to->bytes_from[from]);
+    add_event(to->number, (struct event){.kind = FRAME, .from = from, .size = frame->size},
+              gathered(frame));
+}
+
 static void happen(struct node *node, struct event *event)
 {
     struct tryst_fabric_listener *listener = node->fabric.listener;
@@ -159,7 +182,9 @@ static void happen(struct node *node, struct event *event)
         break;
     case SENT:
         CHECK(event->size == event->frame->size &&
-              !memcmp(event->bytes, event->frame->bytes, event->size));
+              !memcmp(event->bytes, gathered(event->frame), event->size));
+        if (event->frame->loan.iov_len) /* a loan is read as late as can be */
+            put_on_wire(node->number, &nodes[event->to], event->frame);
         listener->sent(event->frame, true);
         break;
     case RMA:
@@ -195,17 +220,17 @@ static enum tryst_status send_frame(struct tryst_fabric *fabric, void *endpoint,
 {
     struct node *to = endpoint;
     unsigned from = TRYST_CONTAINER(fabric, struct node, fabric)->number;
-    CHECK(frame->size <= FRAME_MAX);
+    CHECK(frame->size <= fabric->frame_max);
     if (chance(rules.busy_percent))
         return TRYST_AGAIN;
-    to->bytes_from[from] += frame->size;
-    peak_bytes = tryst_max(peak_bytes, to->bytes_from[from]);
-    add_event(to->number, (struct event){.kind = FRAME, .from = from, .size = frame->size},
-              frame->bytes);
-    if (chance(50))
+    bool at_once = chance(50);
+    if (at_once || !frame->loan.iov_len)
+        put_on_wire(from, to, frame);
+    if (at_once)
         return TRYST_DONE;
-    add_event(from, (struct event){.kind = SENT, .frame = frame, .size = frame->size},
-              frame->bytes);
+    add_event(from,
+              (struct event){.kind = SENT, .to = to->number, .frame = frame, .size = frame->size},
+              gathered(frame));
     return TRYST_STARTED;
 }
 
@@ -251,7 +276,8 @@ struct tryst_fabric *strict_open(unsigned number)
     *node = (struct node){.fabric = {.memory = {rules.style, rules.rma_max, rules.segment_min,
                                                 expose, withdraw, start},
                                      .grade = TRYST_GRADE_SOFTWARE,
-                                     .frame_max = FRAME_MAX,
+                                     .frame_max = rules.gathers ? GATHERED_FRAME_MAX : FRAME_MAX,
+                                     .gathers = rules.gathers,
                                      .address = &node->number,
                                      .address_size = sizeof node->number,
                                      .connect = connect_to,

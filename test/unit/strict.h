@@ -11,6 +11,7 @@ struct strict_rules {
     uint64_t seed;
     enum tryst_rma_style style;
     size_t rma_max, segment_min, key_size;
+    bool gathers;
     unsigned busy_percent;    /* calls that must be tried again */
     unsigned refusal_percent; /* registrations and operations that fail */
 };

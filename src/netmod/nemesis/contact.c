@@ -15,6 +15,7 @@ static struct tryst_peer *add_peer(MPIDI_VC_t *vc, int port_tag)
                  (const char *) MPIDI_Process.my_pg->id);
     size_t size = offsetof(struct identity, group) + strlen(identity.group);
     tryst_network_is_in_use();
+    tryst_counters.links_opened++;
     return tryst_peer_create(vc, tryst_network_add_link(tryst.network, &identity, size));
 }
 
@@ -44,23 +45,27 @@ static bool read_card(const char *text, struct tryst_card *card)
     return true;
 }
 
-static bool ask_for_address(struct tryst_peer *peer, const char *card_text)
+bool tryst_card_of(MPIDI_VC_t *vc, struct tryst_card *card)
 {
-    struct tryst_card card;
-    return read_card(card_text, &card) &&
-           tryst_directory_ask(&tryst.directory, &card, tryst_libraries_current(), peer);
+    char text[MPIDI_MAX_KVS_VALUE_LEN];
+    return (!MPIDI_PG_GetConnString(vc->pg, vc->pg_rank, text, sizeof text) ||
+            tryst_fail("its business card is missing")) &&
+           read_card(text, card);
+}
+
+static bool ask_for_address(struct tryst_peer *peer, const struct tryst_card *card)
+{
+    return tryst_directory_ask(&tryst.directory, card, tryst_libraries_current(), peer);
 }
 
 static bool call(struct tryst_peer *peer)
 {
     MPIDI_VC_t *vc = peer->vc;
-    if (peer->foreign) {
-        char card[MPIDI_MAX_KVS_VALUE_LEN];
-        return (!MPIDI_PG_GetConnString(vc->pg, vc->pg_rank, card, sizeof card) ||
-                tryst_fail("its business card is missing")) &&
-               ask_for_address(peer, card);
-    }
+    struct tryst_card card;
+    if (peer->foreign)
+        return tryst_card_of(vc, &card) && ask_for_address(peer, &card);
     struct tryst_address address = {.size = sizeof address.bytes};
+    tryst_counters.addresses_fetched++;
     return tryst_exchange_get(vc->pg_rank, "address", address.bytes, &address.size) &&
            tryst_network_connect(peer->stream.link, &address);
 }
@@ -89,7 +94,7 @@ int tryst_connect_to_root(const char *port_name, MPIDI_VC_t *vc)
         return tryst_mpi_error(MPI_ERR_PORT);
     struct tryst_peer *peer = add_peer(vc, tag);
     peer->connecting = true;
-    return ask_for_address(peer, port_name) ? MPI_SUCCESS : tryst_mpi_error(MPI_ERR_PORT);
+    return ask_for_address(peer, &card) ? MPI_SUCCESS : tryst_mpi_error(MPI_ERR_PORT);
 }
 
 static struct tryst_link *admit_to_port(int tag)
@@ -100,7 +105,7 @@ static struct tryst_link *admit_to_port(int tag)
     MPIDI_VC_Init(vc, NULL, 0);
     vc->port_name_tag = tag;
     struct tryst_peer *peer = add_peer(vc, tag);
-    tryst_report(MPIDI_CH3I_Acceptq_enqueue(vc, tag));
+    tryst_defer_error(MPIDI_CH3I_Acceptq_enqueue(vc, tag));
     return peer->stream.link;
 }
 

@@ -90,23 +90,22 @@ static size_t locate(struct tryst_buffer *buffer, size_t offset, char **address)
 
 static const struct tryst_layout layout = {pack, unpack, locate};
 
-struct tryst_buffer tryst_datatype_open(MPIR_Request *request, size_t first, size_t size)
+struct tryst_buffer tryst_datatype_open(const void *base, MPI_Aint count, MPI_Datatype handle,
+                                        size_t first, size_t size)
 {
     int contiguous;
     intptr_t total;
     MPIR_Datatype *type;
     MPI_Aint lower_bound;
-    MPIDI_Datatype_get_info(request->dev.user_count, request->dev.datatype, contiguous, total, type,
-                            lower_bound);
+    MPIDI_Datatype_get_info(count, handle, contiguous, total, type, lower_bound);
     size = tryst_min(size, (size_t) total - first);
     if (contiguous || !size)
-        return tryst_buffer_contiguous(
-            MPIR_get_contig_ptr(request->dev.user_buf, lower_bound + (MPI_Aint) first), size);
+        return tryst_buffer_contiguous(MPIR_get_contig_ptr(base, lower_bound + (MPI_Aint) first),
+                                       size);
 
     struct cursor *cursor = tryst_alloc(sizeof *cursor);
     cursor->type = type;
-    cursor->segment =
-        MPIR_Segment_alloc(request->dev.user_buf, request->dev.user_count, request->dev.datatype);
+    cursor->segment = MPIR_Segment_alloc(base, count, handle);
     cursor->first = first;
     cursor->total = (size_t) total;
     cursor->block_count = 0;

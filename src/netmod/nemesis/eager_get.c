@@ -31,7 +31,7 @@ static void feed_nemesis(struct tryst_buffer *buffer, size_t offset, const void 
     (void) offset;
     struct tryst_peer *peer = buffer->state;
     if (peer->vc && peer->vc->ch.recv_active)
-        tryst_report(MPID_nem_handle_pkt(peer->vc, (char *) from, (intptr_t) size));
+        tryst_defer_error(MPID_nem_handle_pkt(peer->vc, (char *) from, (intptr_t) size));
 }
 
 /* For destinations that ch3 reveals bit by bit: truncated ones, say. */
@@ -56,7 +56,7 @@ static struct tryst_buffer destination(struct tryst_peer *peer, MPIR_Request *re
     if (request->dev.drop_data || !goes_whole_into_datatype(request, size))
         return (struct tryst_buffer){.layout = &through_nemesis, .state = peer, .size = size};
     request->dev.OnDataAvail = request->dev.OnFinal;
-    return tryst_datatype_open(request, 0, size);
+    return tryst_request_data(request, 0, size);
 }
 
 bool tryst_eager_get_receive(struct tryst_peer *peer, MPIR_Request *served,
@@ -78,8 +78,8 @@ bool tryst_eager_get_receive(struct tryst_peer *peer, MPIR_Request *served,
 static void finish_receive(MPIDI_VC_t *vc, MPIR_Request *request)
 {
     int complete = TRUE;
-    tryst_report(request->dev.OnDataAvail ? request->dev.OnDataAvail(vc, request, &complete)
-                                          : MPID_Request_complete(request));
+    tryst_defer_error(request->dev.OnDataAvail ? request->dev.OnDataAvail(vc, request, &complete)
+                                               : MPID_Request_complete(request));
     if (complete)
         vc->ch.recv_active = NULL;
     else

@@ -6,21 +6,23 @@
 #include "mpich.h"
 
 #include "netmod/directory.h"
+#include "netmod/fabrics.h"
+#include "netmod/options.h"
 #include "netmod/shm/shm.h"
 #include "netmod/stream.h"
 #include "tryst/counters.h"
 #include "tryst/lmt.h"
-
-enum tryst_library { TRYST_UCX, TRYST_OFI, TRYST_ANY_LIBRARY };
+#include "tryst_config.h"
 
 /* A process that this one talks to: made on first use, or at once if it shares the node. */
 struct tryst_peer {
     struct tryst_stream stream;
     MPIDI_VC_t *vc; /* NULL once MPICH has destroyed it */
     struct tryst_lmt_peer *lmt;
-    size_t fetch_min; /* payloads of this size travel by rendezvous even outside MPI's own */
-    bool foreign;     /* of another job */
-    bool connecting;  /* MPI_Comm_connect waits for it */
+    size_t fetch_min;    /* payloads of this size travel by rendezvous even outside MPI's own */
+    unsigned local_rank; /* if it shares the node */
+    bool foreign;        /* of another job */
+    bool connecting;     /* MPI_Comm_connect waits for it */
     bool answered_close;
     enum { TRYST_PEER_OPEN, TRYST_PEER_CLOSING, TRYST_PEER_FAILED } state;
     int error;
@@ -56,26 +58,72 @@ static inline struct tryst_request *tryst_request_of(MPIR_Request *request)
     return (void *) &request->ch.netmod_area;
 }
 
+/* NULL if a handle from the wire names no request. */
+static inline MPIR_Request *tryst_request_named(MPI_Request handle)
+{
+    MPIR_Request *request = NULL;
+    unsigned block = (handle & REQUEST_BLOCK_MASK) >> REQUEST_BLOCK_SHIFT;
+    bool exists = HANDLE_GET_KIND(handle) == HANDLE_KIND_DIRECT
+                      ? HANDLE_INDEX(handle) < MPIR_REQUEST_PREALLOC
+                      : HANDLE_GET_KIND(handle) == HANDLE_KIND_INDIRECT &&
+                            !(handle & REQUEST_POOL_MASK) &&
+                            block < (unsigned) MPIR_Request_mem[0].indirect_size &&
+                            (handle & REQUEST_OBJECT_MASK) < REQUEST_NUM_INDICES;
+    if (exists)
+        MPIR_Request_get_ptr(handle, request);
+    return request && request->handle == handle && MPIR_Object_get_ref(request) > 0 ? request
+                                                                                    : NULL;
+}
+
+static inline void tryst_count_eager(intptr_t size)
+{
+    tryst_counters.eager_messages++;
+    tryst_counters.eager_bytes += (size_t) size;
+}
+
 static inline struct tryst_peer **tryst_peer_slot(MPIDI_VC_t *vc)
 {
     return (void *) &vc->ch.netmod_area;
+}
+
+/* A barrier would wait for the dead. */
+static inline bool tryst_finalize_is_collective(void)
+{
+    return MPIR_Process.size > 1 && !MPIR_CVAR_NO_COLLECTIVE_FINALIZE && !MPIR_CVAR_ENABLE_FT &&
+           !tryst.rank_has_died;
 }
 
 /* errors.c */
 /* An MPI error code that carries tryst_error(). */
 int tryst_mpi_error(int error_class);
 /* For errors in callbacks, which have nobody to return them to. */
-static inline void tryst_report(int mpi_errno)
+static inline void tryst_defer_error(int mpi_errno)
 {
     if (mpi_errno && !tryst.error)
         tryst.error = mpi_errno;
 }
 
 /* settings.c */
-bool tryst_settings_protocol(enum tryst_protocol_id *protocol);
+extern struct tryst_options tryst_options;
+bool tryst_settings_read(void);
+/* The largest message that is sent eagerly. */
+size_t tryst_settings_eager_max(bool local);
 /* Sets how large a message may be and still be sent eagerly. */
 void tryst_settings_apply_limits(MPIDI_VC_t *vc, bool local);
 size_t tryst_settings_fetch_min(bool local);
+
+/* agreement.c; nemesis calls it */
+int MPID_nem_check_agreement(void);
+
+/* report.c */
+void tryst_report_start(void);
+/* After a barrier, rank 0 can add up what all ranks submitted before it. */
+void tryst_report_submit(void);
+void tryst_report_end(bool of_all_ranks);
+
+/* stuck.c */
+/* This much more time has been spent inside MPI. */
+void tryst_stuck_note(uint64_t elapsed, bool any_completed);
 
 /* pvars.c */
 void tryst_pvars_register(void);
@@ -114,6 +162,8 @@ extern const struct tryst_network_host tryst_network_host;
 extern const struct tryst_directory_host tryst_directory_host;
 /* Makes the peer of a VC that has none. NULL with tryst_error(). */
 struct tryst_peer *tryst_contact(MPIDI_VC_t *vc);
+/* Of a process of another job. */
+bool tryst_card_of(MPIDI_VC_t *vc, struct tryst_card *card);
 int tryst_connect_to_root(const char *port_name, MPIDI_VC_t *vc);
 int tryst_get_business_card(int rank, char **card, int *room);
 
@@ -122,6 +172,11 @@ static inline struct tryst_peer *tryst_peer_of(MPIDI_VC_t *vc)
     struct tryst_peer *peer = *tryst_peer_slot(vc);
     return peer ? peer : tryst_contact(vc);
 }
+
+/* absentees.c */
+/* For a rank that has been waiting for a while. */
+void tryst_absentees_look(void);
+void tryst_absentees_forget(void);
 
 /* send.c */
 void tryst_send_install(MPIDI_VC_t *vc);
@@ -147,7 +202,11 @@ void tryst_rendezvous_send(struct tryst_peer *peer, MPIR_Request *request,
                            enum tryst_record_kind kind, MPID_nem_pkt_lmt_rts_t *rts);
 bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, size_t size,
                               const void *cookie, size_t cookie_size);
-void tryst_rendezvous_cancel(MPIR_Request *request);
+/* Takes a CTS, COOKIE or DONE. False if it is malformed, or names no transfer with this peer. */
+bool tryst_rendezvous_take_step(struct tryst_peer *peer, const MPIDI_CH3_nem_pkt_t *packet,
+                                const struct tryst_record *record);
+/* Does nothing unless the request is a rendezvous with this peer. */
+void tryst_rendezvous_cancel(struct tryst_peer *peer, MPIR_Request *request);
 
 /* eager_get.c */
 void tryst_eager_get_send(struct tryst_peer *peer, MPIR_Request *request);
@@ -157,16 +216,39 @@ bool tryst_eager_get_receive(struct tryst_peer *peer, MPIR_Request *served,
 void tryst_eager_get_finish(MPIR_Request *carrier, bool succeeded);
 
 /* datatype.c */
-/* The bytes from `first` on of the request's data, or `size` of them if that is less. */
-struct tryst_buffer tryst_datatype_open(MPIR_Request *request, size_t first, size_t size);
+/* The bytes from `first` on, or `size` of them if that is less. */
+struct tryst_buffer tryst_datatype_open(const void *base, MPI_Aint count, MPI_Datatype handle,
+                                        size_t first, size_t size);
 void tryst_datatype_close(struct tryst_buffer *buffer);
+
+static inline struct tryst_buffer tryst_request_data(const MPIR_Request *request, size_t first,
+                                                     size_t size)
+{
+    return tryst_datatype_open(request->dev.user_buf, request->dev.user_count,
+                               request->dev.datatype, first, size);
+}
+
+/* collectives.c */
+void tryst_collectives_enable(bool enabled);
+/* The ranks that a collective by the boards waits for, if one does. */
+void tryst_collectives_print_absent(FILE *out);
+
+/* shortcuts.c */
+void tryst_shortcuts_enable(bool enabled);
+/* Takes the record if it is a whole message for the first posted receive. */
+bool tryst_shortcut_receive(const struct tryst_record *record);
 
 /* progress.c */
 void tryst_progress_start(void);
 void tryst_progress_stop(void);
-/* Makes progress, without MPICH's own hooks, until the condition holds. */
-void tryst_progress_until(bool (*condition)(void));
+/* Makes progress until the condition holds, or there is an error to return. Whatever makes it hold
+ * from outside a poll must wake this rank. */
+int tryst_progress_until(bool (*condition)(void *context), void *context);
 void tryst_progress_wake(void);
+/* For a rank that only sends, and so would never serve the others. */
+void tryst_progress_in_passing(void);
+/* Whether others want this core. */
+bool tryst_progress_is_crowded(void);
 
 /* Work was left for progress to do: a thread asleep in there must hear of it. */
 static inline void tryst_progress_is_due(void)

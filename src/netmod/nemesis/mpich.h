@@ -10,13 +10,24 @@
 #include "dataloop.h"
 #include "mpit.h"
 
-extern MPIR_Request *const *const MPIDI_CH3U_Recvq_first_posted; /* posted-receives.patch */
-extern int (*MPIDI_CH3I_Postpone_unlock)(MPIR_Win *window);      /* postpone-unlock.patch */
+/* From maint/patches: posted-receives, send-at-once and postpone-unlock. */
+extern MPIR_Request **const MPIDI_CH3U_Recvq_first_posted, **const MPIDI_CH3U_Recvq_last_posted;
+extern int (*MPIDI_CH3_Send_at_once)(MPIDI_VC_t *, const void *, MPI_Aint, MPI_Datatype, int tag,
+                                     MPIR_Comm *, int context_offset, MPI_Request);
+extern int (*MPIDI_CH3I_Postpone_unlock)(MPIR_Win *window);
 
 #if MPICH_NUMVERSION < 40300000
 #define TRYST_RUN_PROGRESS_HOOKS(made_progress) MPIR_Progress_hook_exec_all(made_progress)
 #else
 #define TRYST_RUN_PROGRESS_HOOKS(made_progress) MPIR_Progress_hook_exec_all(-1, made_progress)
+#endif
+
+#if MPICH_NUMVERSION < 50000000
+typedef MPIR_Errflag_t tryst_collective_flags;
+#define TRYST_BYTE MPI_BYTE
+#else
+typedef int tryst_collective_flags;
+#define TRYST_BYTE MPIR_BYTE_INTERNAL
 #endif
 
 #endif

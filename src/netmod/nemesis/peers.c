@@ -50,14 +50,17 @@ void tryst_peer_fail(struct tryst_peer *peer)
 {
     if (peer->state == TRYST_PEER_FAILED)
         return;
+    char ends[256] = "";
+    if (!peer->stream.link->transport->shared_memory)
+        tryst_network_describe_ends(peer->stream.link, ends, sizeof ends);
     if (peer->foreign || !peer->vc)
-        tryst_fail("cannot reach a process of another job: %s", tryst_error());
+        tryst_fail("cannot reach a process of another job%s: %s", ends, tryst_error());
     else
-        tryst_fail("rank %d on %s cannot reach rank %d: %s", MPIR_Process.rank, MPID_nem_hostname,
-                   peer->vc->pg_rank, tryst_error());
+        tryst_fail("rank %d on %s cannot reach rank %d%s: %s", MPIR_Process.rank, MPID_nem_hostname,
+                   peer->vc->pg_rank, ends, tryst_error());
     peer->error = tryst_mpi_error(MPIX_ERR_PROC_FAILED);
     if (peer->connecting)
-        tryst_report(peer->error);
+        tryst_defer_error(peer->error);
     begin_ending(peer, true);
 }
 
@@ -65,8 +68,7 @@ void tryst_peer_link_broke(struct tryst_link *link)
 {
     struct tryst_peer *peer = link->owner;
     /* A closed peer may have left. */
-    bool expected = tryst.finalizing || (peer->vc && peer->vc->state == MPIDI_VC_STATE_INACTIVE &&
-                                         peer->answered_close);
+    bool expected = !link->cut && (tryst.finalizing || peer->answered_close);
     tryst_peer_fail(peer);
     if (!peer->foreign && !MPIR_CVAR_ENABLE_FT && !expected)
         tryst_fatal("%s. Check the network, and whether that rank has died.", tryst_error());
@@ -100,7 +102,7 @@ static void fail_partial_receive(MPIDI_VC_t *vc, int error)
     vc->ch.recv_active = NULL;
     if (request) {
         request->status.MPI_ERROR = error;
-        tryst_report(MPID_Request_complete(request));
+        tryst_defer_error(MPID_Request_complete(request));
     }
 }
 
@@ -114,7 +116,7 @@ static void end(struct tryst_peer *peer)
     if (!vc || vc->state == MPIDI_VC_STATE_INACTIVE_CLOSED)
         return;
     fail_partial_receive(vc, error);
-    tryst_report(MPIDI_CH3U_Handle_connection(vc, MPIDI_VC_EVENT_TERMINATED));
+    tryst_defer_error(MPIDI_CH3U_Handle_connection(vc, MPIDI_VC_EVENT_TERMINATED));
     if (of_port)
         vc->state = MPIDI_VC_STATE_INACTIVE; /* ch3 waits for this even after a failure */
     MPIDI_CH3_Progress_signal_completion();
@@ -147,8 +149,10 @@ int tryst_vc_terminate(MPIDI_VC_t *vc)
     } else if (peer && peer->foreign) {
         tryst_peer_close(peer);
     } else {
-        if (peer)
+        if (peer) {
             peer->answered_close = true;
+            peer->stream.link->may_leave = !tryst_finalize_is_collective();
+        }
         return MPIDI_CH3U_Handle_connection(vc, MPIDI_VC_EVENT_TERMINATED);
     }
     return MPI_SUCCESS;

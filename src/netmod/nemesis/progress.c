@@ -2,6 +2,7 @@
  *
  * Of several waiting threads, one sleeps on the descriptors and the others on a condition. */
 #include <poll.h>
+#include <sched.h>
 
 #include "module.h"
 #include "netmod/patience.h"
@@ -11,10 +12,20 @@ enum {
     SOCKET_POLL_WEIGHT = 32
 };
 
+#define ROUND_INTERVAL (250 * TRYST_MILLISECOND)
+
+struct goal {
+    bool (*is_reached)(void *context);
+    void *context;
+};
+
 static struct {
     struct tryst_patience patience;
     unsigned polls;
     long directory_tick;
+    uint64_t last_round;
+    int completions_at_round;
+    bool goal_reached;
     bool polling, has_sleeper;
     MPID_Thread_cond_t sleeper_woke;
 } progress;
@@ -24,14 +35,36 @@ static inline int completions(void)
     return MPL_atomic_relaxed_load_int(&MPIDI_CH3I_progress_completion_count);
 }
 
+/* Looks after peers that do not answer, and a wait that does not end. */
+static void make_round(uint64_t now)
+{
+    uint64_t elapsed = now - progress.last_round;
+    if (elapsed < ROUND_INTERVAL)
+        return;
+    bool was_away = elapsed > 4 * ROUND_INTERVAL; /* outside MPI */
+    if (tryst.network)
+        tryst_network_watch(tryst.network, was_away ? ROUND_INTERVAL : elapsed);
+    bool waiting =
+        !was_away && !progress.goal_reached && completions() == progress.completions_at_round;
+    tryst_stuck_note(elapsed, !waiting);
+    if (waiting && !tryst.finalizing)
+        tryst_absentees_look();
+    else
+        tryst_absentees_forget();
+    progress.last_round = now;
+    progress.completions_at_round = completions();
+    progress.goal_reached = false;
+}
+
 /* Calls from other jobs are rare, and looking costs a system call: look once a clock tick. */
-static bool poll_directory(bool at_once)
+static bool do_chores(bool at_once)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     if (!at_once && now.tv_nsec == progress.directory_tick && LIST_EMPTY(&tryst.directory.calls))
         return false;
     progress.directory_tick = now.tv_nsec;
+    make_round((uint64_t) now.tv_sec * TRYST_SECOND + (uint64_t) now.tv_nsec);
     return tryst_directory_poll(&tryst.directory);
 }
 
@@ -57,7 +90,7 @@ static inline bool poll_once(enum thoroughness thoroughness)
         }
     }
     if (thoroughness != QUICK)
-        any |= poll_directory(thoroughness == COMPLETE);
+        any |= do_chores(thoroughness == COMPLETE);
     any |= tryst_lmt_progress(tryst.lmt);
     if (any && tryst.streams.busy_count)
         tryst_streams_progress(&tryst.streams);
@@ -65,6 +98,11 @@ static inline bool poll_once(enum thoroughness thoroughness)
         any |= tryst_peers_end();
     progress.polling = false;
     return any;
+}
+
+bool tryst_progress_is_crowded(void)
+{
+    return progress.patience.crowding;
 }
 
 void tryst_progress_wake(void)
@@ -94,13 +132,13 @@ static bool sleep_on_descriptors(void)
 }
 
 /* Returns whether there was anything, or may be now. */
-static bool sleep_unless_work(int completions_seen)
+static bool sleep_unless_work(struct goal goal)
 {
     if (tryst.shm)
         tryst_shm_arm(tryst.shm);
     bool any = poll_once(COMPLETE) || (tryst.network && !tryst.fabric->arm(tryst.fabric));
     MPID_nem_netmod_asleep = !any;
-    any = any || completions() != completions_seen || sleep_on_descriptors();
+    any = any || goal.is_reached(goal.context) || sleep_on_descriptors();
     MPID_nem_netmod_asleep = FALSE;
     if (tryst.shm)
         tryst_shm_disarm(tryst.shm);
@@ -115,11 +153,20 @@ static unsigned poll_weight(void)
                : 1;
 }
 
-/* After a poll that found nothing. Returns how thorough the next should be. */
-static inline enum thoroughness bide(int completions_seen)
+/* Other threads may want the mutex as much as other processes want the core. */
+static void step_aside(void)
 {
-    enum tryst_idleness idleness = tryst_patience_wait(&progress.patience, poll_weight(), true);
-    if (idleness == TRYST_DROWSY && sleep_unless_work(completions_seen))
+    MPID_THREAD_CS_EXIT(GLOBAL, MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX);
+    sched_yield();
+    MPID_THREAD_CS_ENTER(GLOBAL, MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX);
+}
+
+/* After a poll that found nothing. Returns how thorough the next should be. */
+static inline enum thoroughness bide(struct goal goal)
+{
+    enum tryst_idleness idleness =
+        tryst_patience_wait(&progress.patience, poll_weight(), step_aside);
+    if (idleness == TRYST_DROWSY && !progress.has_sleeper && sleep_unless_work(goal))
         tryst_patience_restart(&progress.patience);
     return idleness == TRYST_SPINNING ? QUICK : THOROUGH;
 }
@@ -127,7 +174,8 @@ static inline enum thoroughness bide(int completions_seen)
 static inline bool run_hooks(void)
 {
     int made_progress = FALSE;
-    tryst_report(TRYST_RUN_PROGRESS_HOOKS(&made_progress));
+    if (!tryst.finalizing)
+        tryst_defer_error(TRYST_RUN_PROGRESS_HOOKS(&made_progress));
     if (made_progress)
         MPIDI_CH3_Progress_signal_completion();
     return made_progress;
@@ -139,10 +187,11 @@ static void test(void)
     if (run_hooks() || any)
         tryst_patience_restart(&progress.patience);
     else
-        tryst_patience_wait(&progress.patience, poll_weight(), false);
+        tryst_patience_wait(&progress.patience, poll_weight(), NULL);
 }
 
-static void wait_for_completion(int completions_seen)
+/* Finalize cannot give up halfway, so there an error waits. */
+__attribute__((always_inline)) static inline void wait_for(struct goal goal)
 {
     enum thoroughness thoroughness = QUICK;
     int error;
@@ -158,38 +207,58 @@ static void wait_for_completion(int completions_seen)
         }
         bool any = poll_once(thoroughness);
         any |= run_hooks();
-        if (completions() != completions_seen)
+        if (goal.is_reached(goal.context))
             return;
-        thoroughness = any ? QUICK : bide(completions_seen);
-        if (any)
+        if (any) {
             tryst_patience_restart(&progress.patience);
-        MPID_THREAD_CS_YIELD(GLOBAL, MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX);
-    } while (completions() == completions_seen && !tryst.error);
+            MPID_THREAD_CS_YIELD(GLOBAL, MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX);
+        }
+        thoroughness = any ? QUICK : bide(goal);
+    } while (!goal.is_reached(goal.context) && (!tryst.error || tryst.finalizing));
 }
 
-static int make_progress(MPIDI_CH3I_Progress_state *blocking)
+static inline void enter(void)
 {
     tryst_progress_is_due();
     if (tryst.streams.habits.last_send)
         tryst_habits_end_round(&tryst.streams.habits, tryst_now());
-    if (blocking) {
-        wait_for_completion(blocking->completion_count);
-        blocking->completion_count = completions();
-    } else {
-        test();
-    }
+}
+
+static inline int take_error(void)
+{
     int mpi_errno = tryst.error;
     tryst.error = MPI_SUCCESS;
     return mpi_errno;
 }
 
-void tryst_progress_until(bool (*condition)(void))
+void tryst_progress_in_passing(void)
 {
-    for (tryst_patience_restart(&progress.patience); !condition();)
-        if (poll_once(THOROUGH))
-            tryst_patience_restart(&progress.patience);
-        else
-            bide(completions());
+    poll_once(THOROUGH);
+}
+
+static bool has_completed_any(void *state)
+{
+    return completions() != ((MPIDI_CH3I_Progress_state *) state)->completion_count;
+}
+
+static int make_progress(MPIDI_CH3I_Progress_state *blocking)
+{
+    enter();
+    if (blocking) {
+        wait_for((struct goal){has_completed_any, blocking});
+        blocking->completion_count = completions();
+    } else {
+        test();
+    }
+    return take_error();
+}
+
+int tryst_progress_until(bool (*condition)(void *context), void *context)
+{
+    enter();
+    wait_for((struct goal){condition, context});
+    progress.goal_reached = true;
+    return take_error();
 }
 
 void tryst_progress_start(void)
@@ -205,5 +274,6 @@ void tryst_progress_stop(void)
 {
     int error;
     MPID_nem_netmod_progress = NULL;
+    tryst_absentees_forget();
     MPID_Thread_cond_destroy(&progress.sleeper_woke, &error);
 }

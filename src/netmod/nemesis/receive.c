@@ -13,15 +13,15 @@ static MPIDI_CH3_PktHandler_Fcn *handlers[MPIDI_CH3_PKT_END_ALL + 1];
 
 void tryst_receive_init(void)
 {
-    tryst_report(MPIDI_CH3_PktHandler_Init(handlers, TRYST_COUNT_OF(handlers)));
-    tryst_report(MPID_nem_lmt_pkthandler_init(handlers, TRYST_COUNT_OF(handlers)));
+    tryst_defer_error(MPIDI_CH3_PktHandler_Init(handlers, TRYST_COUNT_OF(handlers)));
+    tryst_defer_error(MPID_nem_lmt_pkthandler_init(handlers, TRYST_COUNT_OF(handlers)));
 }
 
 static void take_payload(MPIDI_VC_t *vc, const char *data, size_t size)
 {
     /* With nobody waiting for it, it belongs to a message on a revoked communicator. */
     if (size && vc->ch.recv_active)
-        tryst_report(MPID_nem_handle_pkt(vc, (char *) data, (intptr_t) size));
+        tryst_defer_error(MPID_nem_handle_pkt(vc, (char *) data, (intptr_t) size));
 }
 
 static inline void take_packet(MPIDI_VC_t *vc, union packet *packet,
@@ -29,7 +29,7 @@ static inline void take_packet(MPIDI_VC_t *vc, union packet *packet,
 {
     MPIR_Request *unfinished = NULL;
     intptr_t used = (intptr_t) record->data_size;
-    tryst_report(
+    tryst_defer_error(
         handlers[packet->ch3.type](vc, &packet->ch3, (void *) record->data, &used, &unfinished));
     if (!unfinished)
         return;
@@ -47,7 +47,7 @@ static bool take_rts(struct tryst_peer *peer, union packet *packet,
     intptr_t used = INTPTR_MAX;
     int mpi_errno = handlers[MPIDI_NEM_PKT_LMT_RTS](peer->vc, &packet->ch3, (void *) record->data,
                                                     &used, &unfinished);
-    tryst_report(mpi_errno);
+    tryst_defer_error(mpi_errno);
     return mpi_errno || used != INTPTR_MAX ||
            tryst_eager_get_receive(peer, NULL, &packet->nemesis.lmt_rts, record->data);
 }
@@ -63,35 +63,46 @@ static void answer_late_close(struct tryst_peer *peer)
     peer->answered_close = true;
 }
 
-static bool take_other_packet(struct tryst_peer *peer, union packet *packet,
-                              const struct tryst_record *record)
+static bool check_and_take(struct tryst_peer *peer, union packet *packet,
+                           const struct tryst_record *record)
 {
     MPIDI_VC_t *vc = peer->vc;
     MPIR_Request *request;
     intptr_t size = (intptr_t) record->data_size;
     switch (packet->ch3.type) {
     case MPIDI_NEM_PKT_LMT_RTS:
-        if (packet->nemesis.lmt_rts.cookie_len != size)
+        if (packet->nemesis.lmt_rts.cookie_len != size || packet->nemesis.lmt_rts.data_sz < 0)
             return false;
         return record->kind == TRYST_RECORD_FETCH
                    ? tryst_eager_get_receive(peer, vc->ch.recv_active, &packet->nemesis.lmt_rts,
                                              record->data)
                    : take_rts(peer, packet, record);
     case MPIDI_NEM_PKT_LMT_CTS:
-        if (packet->nemesis.lmt_cts.cookie_len != size)
-            return false;
-        break;
     case MPIDI_NEM_PKT_LMT_COOKIE:
-        if (packet->nemesis.lmt_cookie.cookie_len != size)
-            return false;
-        break;
+    case MPIDI_NEM_PKT_LMT_DONE:
+        return tryst_rendezvous_take_step(peer, &packet->nemesis, record);
     case MPIDI_CH3_PKT_CANCEL_SEND_RESP:
-        MPIR_Request_get_ptr(packet->ch3.cancel_send_resp.sender_req_id, request);
+        request = tryst_request_named(packet->ch3.cancel_send_resp.sender_req_id);
         if (!request)
             return false;
-        if (packet->ch3.cancel_send_resp.ack &&
-            MPIDI_Request_get_msg_type(request) == MPIDI_REQUEST_RNDV_MSG)
-            tryst_rendezvous_cancel(request);
+        if (packet->ch3.cancel_send_resp.ack)
+            tryst_rendezvous_cancel(peer, request);
+        break;
+    case MPIDI_CH3_PKT_EAGER_SYNC_ACK:
+        if (!tryst_request_named(packet->ch3.eager_sync_ack.sender_req_id))
+            return false;
+        break;
+    case MPIDI_CH3_PKT_EAGERSHORT_SEND:
+        if ((size_t) packet->ch3.eagershort_send.data_sz > MPIDI_EAGER_SHORT_SIZE)
+            return false;
+        tryst_count_eager(packet->ch3.eagershort_send.data_sz);
+        break;
+    case MPIDI_CH3_PKT_EAGER_SEND:
+    case MPIDI_CH3_PKT_EAGER_SYNC_SEND:
+    case MPIDI_CH3_PKT_READY_SEND:
+        if (packet->ch3.eager_send.data_sz < size)
+            return false;
+        tryst_count_eager(packet->ch3.eager_send.data_sz);
         break;
     case MPIDI_CH3_PKT_CLOSE:
         if (vc->state == MPIDI_VC_STATE_INACTIVE_CLOSED) {
@@ -105,8 +116,7 @@ static bool take_other_packet(struct tryst_peer *peer, union packet *packet,
     }
     peer->connecting = false;
     take_packet(vc, packet, record);
-    if (record->kind != TRYST_RECORD_CONTROL)
-        MPIDI_CH3_Progress_signal_completion(); /* some handlers change state without saying so */
+    MPIDI_CH3_Progress_signal_completion(); /* some handlers change state without saying so */
     return true;
 }
 
@@ -118,22 +128,20 @@ bool tryst_receive_record(struct tryst_link *link, const struct tryst_record *re
     MPIDI_VC_t *vc = peer->vc;
     if (vc->state == MPIDI_VC_STATE_INACTIVE)
         MPIDI_CHANGE_VC_STATE(vc, ACTIVE);
+    if (tryst_shortcut_receive(record))
+        return *MPIDI_CH3U_Recvq_first_posted;
     if (record->kind == TRYST_RECORD_MORE) {
         take_payload(vc, record->data, record->data_size);
         return true;
     }
 
-    union packet packet;
+    union packet packet = {0};
     bool awaited = *MPIDI_CH3U_Recvq_first_posted;
     bool sound =
         record->header_size >= sizeof packet.ch3.type && record->header_size <= sizeof packet;
     if (sound) {
         tryst_copy_small(&packet, record->header, record->header_size);
-        if (packet.ch3.type == MPIDI_CH3_PKT_EAGER_SEND ||
-            packet.ch3.type == MPIDI_CH3_PKT_EAGERSHORT_SEND)
-            take_packet(vc, &packet, record);
-        else
-            sound = take_other_packet(peer, &packet, record);
+        sound = check_and_take(peer, &packet, record);
     }
     if (!sound) {
         tryst_fail("it sent a malformed packet");

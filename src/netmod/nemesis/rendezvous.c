@@ -19,6 +19,7 @@ bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, si
 {
     struct tryst_request *state = tryst_request_of(request);
     state->peer = peer;
+    tryst_lmt_set_crowded(tryst.lmt, tryst_progress_is_crowded());
     state->transfer =
         tryst_lmt_receive(peer->lmt, request, &state->send.body, size, cookie, cookie_size);
     tryst_progress_is_due();
@@ -27,11 +28,46 @@ bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, si
     return state->transfer;
 }
 
-void tryst_rendezvous_cancel(MPIR_Request *request)
+static struct tryst_transfer *transfer_with(const struct tryst_peer *peer, MPIR_Request *request)
+{
+    return request && tryst_request_of(request)->peer == peer ? tryst_request_of(request)->transfer
+                                                              : NULL;
+}
+
+void tryst_rendezvous_cancel(struct tryst_peer *peer, MPIR_Request *request)
 {
     struct tryst_request *state = tryst_request_of(request);
+    if (!transfer_with(peer, request))
+        return;
     tryst_lmt_cancel(state->transfer);
+    state->transfer = NULL;
     tryst_datatype_close(&state->send.body);
+}
+
+bool tryst_rendezvous_take_step(struct tryst_peer *peer, const MPIDI_CH3_nem_pkt_t *packet,
+                                const struct tryst_record *record)
+{
+    const MPID_nem_pkt_lmt_cookie_t *cookie = &packet->lmt_cookie;
+    bool done = cookie->type == MPIDI_NEM_PKT_LMT_DONE;
+    MPI_Request own = packet->lmt_done.req_id, other = MPI_REQUEST_NULL;
+    if (cookie->type == MPIDI_NEM_PKT_LMT_CTS) {
+        own = packet->lmt_cts.sender_req_id;
+        other = packet->lmt_cts.receiver_req_id;
+    } else if (!done) {
+        own = cookie->from_sender ? cookie->receiver_req_id : cookie->sender_req_id;
+        other = cookie->from_sender ? cookie->sender_req_id : cookie->receiver_req_id;
+    }
+    MPIR_Request *request =
+        record->header_size == tryst_lmt_host.header_size ? tryst_request_named(own) : NULL;
+    struct tryst_transfer *transfer = transfer_with(peer, request);
+    if (!transfer)
+        return false;
+    if (done) {
+        tryst_lmt_handle_done(transfer);
+        return true;
+    }
+    request->ch.lmt_req_id = other;
+    return tryst_lmt_handle_cookie(transfer, record->data, record->data_size);
 }
 
 static int initiate(MPIDI_VC_t *vc, MPIDI_CH3_Pkt_t *rts, MPIR_Request *request)
@@ -42,16 +78,9 @@ static int initiate(MPIDI_VC_t *vc, MPIDI_CH3_Pkt_t *rts, MPIR_Request *request)
         return tryst_mpi_error(MPIX_ERR_PROC_FAILED);
     MPIDI_Request_set_msg_type(request, MPIDI_REQUEST_RNDV_MSG);
     state->is_carrier = false;
-    state->send.body = tryst_datatype_open(request, 0, SIZE_MAX);
+    state->send.body = tryst_request_data(request, 0, SIZE_MAX);
     tryst_rendezvous_send(peer, request, TRYST_RECORD_PACKET,
                           (MPID_nem_pkt_lmt_rts_t *) (void *) rts);
-    return MPI_SUCCESS;
-}
-
-static int reject_cookie(struct tryst_peer *peer)
-{
-    tryst_fail("it sent a malformed cookie");
-    tryst_peer_link_broke(peer->stream.link);
     return MPI_SUCCESS;
 }
 
@@ -64,27 +93,12 @@ static int start_receive(MPIDI_VC_t *vc, MPIR_Request *request, struct iovec coo
         return tryst_mpi_error(MPIX_ERR_PROC_FAILED);
     MPIR_STATUS_SET_COUNT(request->status, size); /* less, if truncated */
     state->is_carrier = false;
-    state->send.body = tryst_datatype_open(request, 0, size);
+    state->send.body = tryst_request_data(request, 0, size);
     if (tryst_rendezvous_receive(peer, request, size, cookie.iov_base, cookie.iov_len))
         return MPI_SUCCESS;
-    reject_cookie(peer);
+    tryst_fail("it sent a malformed cookie");
+    tryst_peer_link_broke(peer->stream.link);
     return peer->error;
-}
-
-static int take_cookie(MPIDI_VC_t *vc, MPIR_Request *request, struct iovec cookie)
-{
-    (void) vc;
-    struct tryst_request *state = tryst_request_of(request);
-    return tryst_lmt_handle_cookie(state->transfer, cookie.iov_base, cookie.iov_len)
-               ? MPI_SUCCESS
-               : reject_cookie(state->peer);
-}
-
-static int take_done(MPIDI_VC_t *vc, MPIR_Request *request)
-{
-    (void) vc;
-    tryst_lmt_handle_done(tryst_request_of(request)->transfer);
-    return MPI_SUCCESS;
 }
 
 /* With fault tolerance on, nemesis lists each send until its CTS, which a get never has. The engine
@@ -105,8 +119,6 @@ void tryst_rendezvous_install(MPIDI_VC_t *vc)
     vc->ch.lmt_rts_queue = (MPID_nem_lmt_rts_queue_t){0};
     vc->ch.lmt_initiate_lmt = initiate;
     vc->ch.lmt_start_recv = start_receive;
-    vc->ch.lmt_start_send = vc->ch.lmt_handle_cookie = take_cookie;
-    vc->ch.lmt_done_send = vc->ch.lmt_done_recv = take_done;
 }
 
 union control_header {
@@ -140,6 +152,7 @@ static void finished(void *owner, bool succeeded)
 {
     MPIR_Request *request = owner;
     struct tryst_request *state = tryst_request_of(request);
+    state->transfer = NULL;
     if (state->is_carrier) {
         tryst_eager_get_finish(request, succeeded);
         return;
@@ -148,7 +161,7 @@ static void finished(void *owner, bool succeeded)
     if (!succeeded)
         request->status.MPI_ERROR = state->peer->error;
     if (tryst.running)
-        tryst_report(MPID_Request_complete(request));
+        tryst_defer_error(MPID_Request_complete(request));
 }
 
 const struct tryst_lmt_host tryst_lmt_host = {sizeof(union control_header), write_header, finished};

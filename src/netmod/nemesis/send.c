@@ -14,9 +14,9 @@ static void finish(struct tryst_peer *peer, MPIR_Request *request, bool sent)
     }
     /* The callback never asks for more: only ch3's own way of sending datatypes does that. */
     if (sent && request->dev.OnDataAvail)
-        tryst_report(request->dev.OnDataAvail(peer->vc, request, &complete));
+        tryst_defer_error(request->dev.OnDataAvail(peer->vc, request, &complete));
     else if (tryst.running)
-        tryst_report(MPID_Request_complete(request));
+        tryst_defer_error(MPID_Request_complete(request));
 }
 
 void tryst_send_done(struct tryst_send *send, bool sent)
@@ -126,8 +126,10 @@ static void queue(struct tryst_peer *peer, MPIR_Request *request, const void *he
     send->prefix_size = prefix.iov_len;
     if (tryst_stream_queue(&peer->stream, send, waiting))
         tryst_send_done(send, true);
-    else
+    else {
+        tryst_counters.fastbox_stalls += peer->stream.link->transport->shared_memory;
         tryst_progress_is_due();
+    }
 }
 
 static MPIR_Request *create_request(void)
@@ -208,7 +210,7 @@ static int send_datatype_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *heade
     size_t first = (size_t) request->dev.msg_offset;
     return send_with_prefix(
         vc, request, header, header_size, prefixes, count,
-        tryst_datatype_open(request, first, (size_t) request->dev.msgsize - first));
+        tryst_request_data(request, first, (size_t) request->dev.msgsize - first));
 }
 
 void tryst_send_install(MPIDI_VC_t *vc)

@@ -1,6 +1,3 @@
-#include <ctype.h>
-#include <strings.h>
-
 #include "module.h"
 
 /* clang-format off */
@@ -23,6 +20,39 @@ cvars:
         The protocol for large messages, one of auto, get, put, split and copy.
         With auto, Tryst picks one for each peer and size.
 
+    - name        : MPIR_CVAR_TRYST_REPORT
+      category    : TRYST
+      type        : string
+      default     : "0"
+      class       : none
+      verbosity   : MPI_T_VERBOSITY_USER_BASIC
+      scope       : MPI_T_SCOPE_ALL_EQ
+      description : >-
+        With 1, rank 0 prints the transports and protocols at the start, and the
+        job's traffic, fallbacks and stalls at the end.
+
+    - name        : MPIR_CVAR_TRYST_STUCK
+      category    : TRYST
+      type        : string
+      default     : "0"
+      class       : none
+      verbosity   : MPI_T_VERBOSITY_USER_BASIC
+      scope       : MPI_T_SCOPE_LOCAL
+      description : >-
+        A rank that has waited this many seconds prints what it waits for. 0 means
+        never.
+
+    - name        : MPIR_CVAR_TRYST_TIMEOUT
+      category    : TRYST
+      type        : string
+      default     : "30"
+      class       : none
+      verbosity   : MPI_T_VERBOSITY_USER_BASIC
+      scope       : MPI_T_SCOPE_LOCAL
+      description : >-
+        The seconds for which a peer's host may fail to answer before the link counts
+        as cut. A peer that computes is not affected. 0 means no limit.
+
 === END_MPI_T_CVAR_INFO_BLOCK ===
 */
 /* clang-format on */
@@ -35,23 +65,18 @@ enum {
     HEADER_ALLOWANCE = 128 /* ch3 counts its header as part of a message */
 };
 
-bool tryst_settings_protocol(enum tryst_protocol_id *protocol)
+struct tryst_options tryst_options;
+
+bool tryst_settings_read(void)
 {
-    static const char *const names[] = {[TRYST_AUTO] = "auto",
-                                        [TRYST_GET] = "get",
-                                        [TRYST_PUT] = "put",
-                                        [TRYST_SPLIT] = "split",
-                                        [TRYST_COPY] = "copy"};
-    const char *value = MPIR_CVAR_TRYST_LMT + strspn(MPIR_CVAR_TRYST_LMT, " \t");
-    size_t length = strlen(value);
-    while (length && isspace((unsigned char) value[length - 1]))
-        length--;
-    for (*protocol = TRYST_AUTO; *protocol <= TRYST_COPY; ++*protocol)
-        if (!length ||
-            (strlen(names[*protocol]) == length && !strncasecmp(value, names[*protocol], length)))
-            return true;
-    return tryst_fail("MPIR_CVAR_TRYST_LMT is \"%s\". Use auto, get, put, split or copy",
-                      MPIR_CVAR_TRYST_LMT);
+    static bool warned;
+    if (MPIR_Process.rank == 0 && !warned)
+        tryst_options_warn_of_misspellings();
+    warned = true;
+    tryst_options = (struct tryst_options){.timeout = 30 * TRYST_SECOND}; /* for an empty value */
+#define READ(name) tryst_options_set(&tryst_options, #name, name)
+    return READ(MPIR_CVAR_TRYST_LMT) && READ(MPIR_CVAR_TRYST_REPORT) &&
+           READ(MPIR_CVAR_TRYST_STUCK) && READ(MPIR_CVAR_TRYST_TIMEOUT);
 }
 
 static bool uses_sockets(void)
@@ -74,6 +99,11 @@ static int eager_max(bool local)
         getenv("MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE"))
         return MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE;
     return (uses_sockets() ? SOCKET_EAGER_MAX : (int) tryst.fabric->frame_max) + HEADER_ALLOWANCE;
+}
+
+size_t tryst_settings_eager_max(bool local)
+{
+    return (size_t) MPL_MAX(eager_max(local) - (int) sizeof(MPIDI_CH3_Pkt_eager_send_t), 0);
 }
 
 void tryst_settings_apply_limits(MPIDI_VC_t *vc, bool local)

@@ -49,5 +49,5 @@ void tryst_window_let_go(MPI_Win handle)
     MPIR_Win *window;
     MPIR_Win_get_ptr(handle, window);
     while (tryst.running && unlocks--)
-        tryst_report(MPIDI_CH3I_Release_lock(window));
+        tryst_defer_error(MPIDI_CH3I_Release_lock(window));
 }

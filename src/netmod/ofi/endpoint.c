@@ -33,12 +33,7 @@ static bool arm(struct tryst_fabric *fabric)
 {
     struct tryst_ofi *ofi = tryst_ofi_of(fabric);
     struct fid *completions = &ofi->completions->fid;
-    if (fabric->wait_fd < 0)
-        return true;
-    /* This provider's fi_trywait leaves the descriptor ready. Only a read that waits clears it. */
-    if (!strcmp(ofi->info->fabric_attr->prov_name, "net"))
-        return fi_cq_sread(ofi->completions, NULL, 0, NULL, 1) == -FI_EAGAIN;
-    return fi_trywait(ofi->provider, &completions, 1) == FI_SUCCESS;
+    return fabric->wait_fd < 0 || fi_trywait(ofi->provider, &completions, 1) == FI_SUCCESS;
 }
 
 #define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0)
@@ -100,10 +95,10 @@ static bool open_endpoint(struct tryst_ofi *ofi, size_t ranks)
                            "fi_getname");
 }
 
-struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job)
+struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job, struct tryst_survey *survey)
 {
     enum tryst_fabric_grade grade;
-    struct fi_info *info = tryst_ofi_choose(job, &grade);
+    struct fi_info *info = tryst_ofi_choose(job, survey, &grade);
     if (!info)
         return NULL;
 
@@ -115,6 +110,8 @@ struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job)
         .fabric = {.grade = grade,
                    .frame_max = tryst_min(software ? TRYST_SOCKET_FRAME : 16 * TRYST_KIB,
                                           info->ep_attr->max_msg_size),
+                   .gathers = software && info->tx_attr->iov_limit >= TRYST_FRAME_PIECES &&
+                              !(info->domain_attr->mr_mode & FI_MR_LOCAL),
                    .address = ofi->name,
                    .wait_fd = -1,
                    .connect = connect_to,
@@ -129,9 +126,13 @@ struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job)
         .inject_max = software ? 0 : info->tx_attr->inject_size,
         .transmit_room = tryst_min(info->tx_attr->size, TRANSMITS_MAX),
         .last_key = tryst_random(),
-        .block_count = tryst_min(info->rx_attr->size, software ? 8 : 128),
+        .block_count = tryst_min(info->rx_attr->size, software ? 4 : 128),
     };
     ofi->fabric.memory = tryst_ofi_memory(ofi);
+    tryst_list_add(ofi->fabric.interfaces, sizeof ofi->fabric.interfaces, info->domain_attr->name);
+    tryst_append(ofi->fabric.description, sizeof ofi->fabric.description,
+                 "libfabric %s, provider %s on %s", survey->version, info->fabric_attr->prov_name,
+                 info->domain_attr->name);
     if (open_endpoint(ofi, job->ranks) && tryst_ofi_post_blocks(ofi))
         return &ofi->fabric;
     tryst_fail("provider %s on %s: %s", info->fabric_attr->prov_name, info->domain_attr->name,

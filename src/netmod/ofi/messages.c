@@ -8,6 +8,8 @@
 
 enum { COMPLETIONS_PER_POLL = 16 };
 
+#define REGISTRATION_PATIENCE (5 * TRYST_SECOND)
+
 static char *bytes_of(const struct tryst_ofi *ofi, const struct tryst_ofi_operation *block)
 {
     return ofi->block_memory + (size_t) (block - ofi->blocks) * ofi->fabric.frame_max;
@@ -39,6 +41,18 @@ bool tryst_ofi_post_blocks(struct tryst_ofi *ofi)
            post_unposted(ofi);
 }
 
+/* Locked memory comes free as transfers end, so a failure may pass. */
+static bool register_frame(struct tryst_ofi *ofi, struct tryst_frame *frame, struct fid_mr **region)
+{
+    bool registered =
+        tryst_ofi_register_local(ofi, frame->bytes, ofi->fabric.frame_max, FI_SEND, region);
+    if (registered)
+        ofi->unregistrable_since = 0;
+    else if (!ofi->unregistrable_since)
+        ofi->unregistrable_since = tryst_now();
+    return registered;
+}
+
 enum tryst_status tryst_ofi_send(struct tryst_fabric *fabric, void *endpoint,
                                  struct tryst_frame *frame)
 {
@@ -55,10 +69,18 @@ enum tryst_status tryst_ofi_send(struct tryst_fabric *fabric, void *endpoint,
     _Static_assert(sizeof *operation <= sizeof frame->scratch, "it must fit");
     if (!ofi->transmit_room)
         return TRYST_AGAIN;
-    if (!operation->local &&
-        !tryst_ofi_register_local(ofi, frame->bytes, fabric->frame_max, FI_SEND, &operation->local))
-        return TRYST_REFUSED;
+    if (!operation->local && !register_frame(ofi, frame, &operation->local))
+        return tryst_now() - ofi->unregistrable_since < REGISTRATION_PATIENCE ? TRYST_AGAIN
+                                                                              : TRYST_REFUSED;
     operation->kind = TRYST_OFI_SEND;
+    if (frame->loan.iov_len) {
+        struct iovec pieces[TRYST_FRAME_PIECES];
+        tryst_frame_pieces(frame, pieces);
+        return tryst_ofi_started(ofi,
+                                 fi_sendv(ofi->endpoint, pieces, NULL, pieces[2].iov_len ? 3 : 2,
+                                          peer, &operation->context),
+                                 "fi_sendv");
+    }
     return tryst_ofi_started(ofi,
                              fi_send(ofi->endpoint, frame->bytes, frame->size,
                                      tryst_ofi_descriptor(operation->local), peer,

@@ -42,6 +42,7 @@ struct tryst_ofi {
     size_t inject_max;
     size_t transmit_room; /* with the receive blocks, this is all that the queue can hold */
     uint64_t last_key;
+    uint64_t unregistrable_since; /* 0 unless the last frame could not be registered */
     LIST_HEAD(, tryst_ofi_operation) rma_in_flight, unposted;
     size_t block_count;
     struct tryst_ofi_operation *blocks;
@@ -61,7 +62,8 @@ static inline void *tryst_ofi_descriptor(struct fid_mr *region)
 
 /* provider.c */
 /* Loads libfabric and picks the best provider. NULL with tryst_error(). */
-struct fi_info *tryst_ofi_choose(const struct tryst_job *job, enum tryst_fabric_grade *grade);
+struct fi_info *tryst_ofi_choose(const struct tryst_job *job, struct tryst_survey *survey,
+                                 enum tryst_fabric_grade *grade);
 /* False, with tryst_error(), unless the result is 0. */
 bool tryst_ofi_check(ssize_t result, const char *call);
 /* What became of an operation, by the result of the call that started it. */

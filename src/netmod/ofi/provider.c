@@ -1,4 +1,5 @@
 /* Loads libfabric and picks a provider. */
+#include <net/if.h>
 #include <rdma/fi_errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +9,8 @@
 
 struct tryst_ofi_api tryst_ofi_api;
 
-/* The best first. Others are used only if FI_PROVIDER leaves no choice. */
+/* The best first. Others are used only if FI_PROVIDER leaves no choice. Among those is 1.17's
+ * "net", which drops messages when two ranks connect to each other at once. */
 static const struct known_provider {
     const char *name;
     enum tryst_fabric_grade grade;
@@ -19,14 +21,14 @@ static const struct known_provider {
     {"psm2", TRYST_GRADE_NATIVE},
     {"verbs;ofi_rxm", TRYST_GRADE_GENERIC},
     {"tcp", TRYST_GRADE_SOFTWARE},
-    {"net", TRYST_GRADE_SOFTWARE},
     {"tcp;ofi_rxm", TRYST_GRADE_SOFTWARE},
     {"psm3", TRYST_GRADE_GENERIC},
 };
 
 bool tryst_ofi_check(ssize_t result, const char *call)
 {
-    return !result || tryst_fail("%s: %s", call, tryst_ofi_api.fi_strerror((int) -result));
+    return !result || tryst_fail("%s: %s%s", call, tryst_ofi_api.fi_strerror((int) -result),
+                                 result == -FI_EMFILE ? " (raise `ulimit -n`)" : "");
 }
 
 enum tryst_status tryst_ofi_started(struct tryst_ofi *ofi, ssize_t result, const char *call)
@@ -47,7 +49,6 @@ static void suggest_settings(size_t ranks)
     setenv("FI_UNIVERSE_SIZE", count, 0); /* or rxm asks small devices for too large a queue */
     /* With a staging buffer, a send can complete and yet wait here for our next call. */
     setenv("FI_TCP_STAGING_SBUF_SIZE", "0", 0);
-    setenv("FI_NET_STAGING_SBUF_SIZE", "0", 0);
 }
 
 static size_t place_of(const struct fi_info *info)
@@ -76,14 +77,18 @@ static struct fi_info *hints_for(uint64_t capabilities, uint64_t order)
 }
 
 /* Replaces *best if these demands find a better provider. */
-static void consider(const struct tryst_job *job, uint64_t capabilities, uint64_t order,
-                     struct fi_info **best)
+static void consider(const struct tryst_job *job, struct tryst_survey *survey,
+                     uint64_t capabilities, uint64_t order, struct fi_info **best)
 {
     uint32_t version = (uint32_t) tryst_min(tryst_ofi_api.fi_version(), FI_VERSION(1, 18));
     struct fi_info *hints = hints_for(capabilities, order), *found = NULL;
     tryst_ofi_api.fi_getinfo(version, NULL, NULL, 0, hints, &found);
     for (struct fi_info *info = found; info; info = info->next) {
-        if (tryst_job_avoids(job, info->domain_attr->name))
+        char device[128];
+        snprintf(device, sizeof device, "%s/%s", info->fabric_attr->prov_name,
+                 info->domain_attr->name);
+        tryst_list_add(survey->devices, sizeof survey->devices, device);
+        if (tryst_list_holds(job->avoided, info->domain_attr->name))
             continue;
         if (*best ? place_of(info) < place_of(*best)
                   : place_of(info) < TRYST_COUNT_OF(known) || getenv("FI_PROVIDER")) {
@@ -95,25 +100,44 @@ static void consider(const struct tryst_job *job, uint64_t capabilities, uint64_
     tryst_ofi_api.fi_freeinfo(hints);
 }
 
-struct fi_info *tryst_ofi_choose(const struct tryst_job *job, enum tryst_fabric_grade *grade)
+/* libfabric 1.17 would take any other without a word. */
+static bool interface_exists(void)
+{
+    const char *name = getenv("FI_TCP_IFACE");
+    return !name || !*name || if_nametoindex(name) ||
+           tryst_fail("FI_TCP_IFACE is \"%s\", which is no interface here. See `ip link`", name);
+}
+
+struct fi_info *tryst_ofi_choose(const struct tryst_job *job, struct tryst_survey *survey,
+                                 enum tryst_fabric_grade *grade)
 {
 #define SYMBOL(name) {#name, &tryst_ofi_api.name},
     const struct tryst_symbol symbols[] = {TRYST_OFI_FUNCTIONS(SYMBOL)};
     suggest_settings(job->ranks);
-    if (!tryst_library_load(TRYST_OFI_LIBRARY, symbols, TRYST_COUNT_OF(symbols)))
+    if (!tryst_library_load(TRYST_OFI_LIBRARY, symbols, TRYST_COUNT_OF(symbols), survey) ||
+        !interface_exists())
         return NULL;
+    tryst_append(survey->version, sizeof survey->version, "%u.%u",
+                 FI_MAJOR(tryst_ofi_api.fi_version()), FI_MINOR(tryst_ofi_api.fi_version()));
 
     struct fi_info *best = NULL;
-    consider(job, FI_MSG | FI_RMA, FI_ORDER_SAW, &best);
-    consider(job, FI_MSG | FI_RMA, 0, &best);
+    consider(job, survey, FI_MSG | FI_RMA, FI_ORDER_SAW, &best);
+    consider(job, survey, FI_MSG | FI_RMA, 0, &best);
     if (!best)
-        consider(job, FI_MSG, 0, &best);
+        consider(job, survey, FI_MSG, 0, &best);
+    if (!best && survey->devices[0]) {
+        tryst_fail("none of %s leads to another host. Check FI_PROVIDER and FI_TCP_IFACE",
+                   survey->devices);
+        return NULL;
+    }
     if (!best) {
         tryst_fail("no provider offers reliable messages here (FI_PROVIDER is %s). See `fi_info -t "
                    "FI_EP_RDM`",
                    getenv("FI_PROVIDER") ? getenv("FI_PROVIDER") : "not set");
         return NULL;
     }
+    if (!strcmp(best->fabric_attr->prov_name, "tcp;ofi_rxm"))
+        setenv("FI_OFI_RXM_EAGER_LIMIT", "262144", 0); /* or it cuts frames into 16 KiB */
     size_t place = place_of(best);
     *grade = place < TRYST_COUNT_OF(known) ? known[place].grade : TRYST_GRADE_SOFTWARE;
     return best;

@@ -34,8 +34,7 @@ static ssize_t move(pid_t pid, enum tryst_access access, void *local, uint64_t r
                                  : process_vm_readv(pid, &here, 1, &there, 1, 0);
 }
 
-/* In another PID namespace, the peer's number may belong to a stranger. */
-static bool is_genuine(const struct tryst_process *process)
+bool tryst_attach_is_genuine(const struct tryst_process *process)
 {
     uint64_t token;
     return move(process->pid, TRYST_READ, &token, process->token_address, sizeof token) ==
@@ -49,7 +48,7 @@ static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *l
     (void) memory;
     struct tryst_attachment *attachment = link->endpoint;
     if (!attachment->checked)
-        link->rma_refused = !is_genuine(attachment->process);
+        link->rma_refused = !tryst_attach_is_genuine(attachment->process);
     attachment->checked = true;
     if (link->rma_refused)
         return TRYST_REFUSED;

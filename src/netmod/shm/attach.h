@@ -22,5 +22,8 @@ extern struct tryst_memory tryst_attach_memory;
 
 /* Lets the other processes of the job in. The token must stay in place. */
 struct tryst_process tryst_attach_introduce(const uint64_t *token);
+/* Whether it can be read, and is that process: in another PID namespace, its number may belong to a
+ * stranger. */
+bool tryst_attach_is_genuine(const struct tryst_process *process);
 
 #endif

@@ -26,6 +26,12 @@ enum {
 /* What one rank's incoming fastboxes may take together. */
 #define BULK_PER_RANK (2 * TRYST_MIB + 512 * TRYST_KIB)
 
+/* The start of the segment. The boards follow, then the mailboxes, then the fastboxes by reader. */
+struct node {
+    _Alignas(4 * TRYST_KIB) _Atomic bool threaded;
+    struct tryst_board boards[];
+};
+
 struct mailbox {
     struct tryst_process process;
     struct tryst_doorbell_name doorbell;
@@ -35,7 +41,7 @@ struct mailbox {
 
 struct neighbour {
     struct tryst_link link;
-    struct tryst_fastbox_end out, in;
+    struct tryst_duplex boxes;
     const _Atomic bool *watches_us;
     struct mailbox *mailbox;
     struct tryst_shm *shm;
@@ -46,6 +52,7 @@ struct neighbour {
 struct tryst_shm {
     const struct tryst_listener *listener;
     const struct tryst_doorbell *bell;
+    struct node *node;
     struct mailbox *mailbox;
     unsigned rank, ranks;
     bool has_membarrier;
@@ -70,11 +77,16 @@ static size_t mailbox_size(unsigned ranks)
                           TRYST_APART);
 }
 
-/* The mailboxes, then each rank's incoming fastboxes. */
+static size_t mailbox_offset(unsigned ranks, unsigned rank)
+{
+    return tryst_round_up(sizeof(struct node) + ranks * sizeof(struct tryst_board), TRYST_APART) +
+           rank * mailbox_size(ranks);
+}
+
 static size_t fastbox_offset(unsigned ranks, unsigned reader, unsigned writer)
 {
     size_t index = (size_t) reader * (ranks - 1) + writer - (writer > reader);
-    return ranks * mailbox_size(ranks) + index * tryst_fastbox_size(shape_for(ranks));
+    return mailbox_offset(ranks, ranks) + index * tryst_fastbox_size(shape_for(ranks));
 }
 
 size_t tryst_shm_segment_size(unsigned ranks)
@@ -100,7 +112,7 @@ static inline void notify(struct neighbour *neighbour)
 
 static void *claim(struct tryst_link *link, size_t header_size, size_t data_size)
 {
-    return tryst_fastbox_claim(&TRYST_CONTAINER(link, struct neighbour, link)->out, header_size,
+    return tryst_fastbox_claim(&TRYST_CONTAINER(link, struct neighbour, link)->boxes, header_size,
                                data_size);
 }
 
@@ -108,11 +120,22 @@ static void publish(struct tryst_link *link, enum tryst_record_kind kind, const 
                     size_t header_size, size_t data_size)
 {
     struct neighbour *neighbour = TRYST_CONTAINER(link, struct neighbour, link);
-    tryst_fastbox_publish(&neighbour->out, kind, header, header_size, data_size);
+    tryst_fastbox_publish(&neighbour->boxes, kind, header, header_size, data_size);
     notify(neighbour);
 }
 
-static const struct tryst_transport transport = {
+__attribute__((flatten)) bool tryst_shm_write(struct tryst_link *link, const void *header,
+                                              size_t header_size, const void *data, size_t size)
+{
+    void *room = claim(link, header_size, size);
+    if (!room)
+        return false;
+    tryst_copy_small(room, data, size);
+    publish(link, TRYST_RECORD_PACKET, header, header_size, size);
+    return true;
+}
+
+const struct tryst_transport tryst_shm_transport = {
     .memory = &tryst_attach_memory, .shared_memory = true, .claim = claim, .publish = publish};
 
 static void attach_neighbour(struct tryst_shm *shm, char *segment, unsigned rank)
@@ -121,23 +144,23 @@ static void attach_neighbour(struct tryst_shm *shm, char *segment, unsigned rank
     struct tryst_fastbox_shape shape = shape_for(shm->ranks);
     struct neighbour *neighbour = &shm->neighbours[rank];
     neighbour->shm = shm;
-    neighbour->mailbox = (void *) (segment + rank * mailbox_size(shm->ranks));
-    neighbour->out =
-        tryst_fastbox_attach(segment + fastbox_offset(shm->ranks, rank, shm->rank), shape);
-    neighbour->in =
-        tryst_fastbox_attach(segment + fastbox_offset(shm->ranks, shm->rank, rank), shape);
-    neighbour->watches_us = shm->has_membarrier ? &neighbour->out.box->watched : &never;
+    neighbour->mailbox = (void *) (segment + mailbox_offset(shm->ranks, rank));
+    neighbour->boxes = tryst_fastbox_attach(segment + fastbox_offset(shm->ranks, rank, shm->rank),
+                                            segment + fastbox_offset(shm->ranks, shm->rank, rank),
+                                            shape, shm->rank > rank);
+    neighbour->watches_us = shm->has_membarrier ? &neighbour->boxes.out.box->watched : &never;
     neighbour->attachment.process = &neighbour->mailbox->process;
-    neighbour->link = (struct tryst_link){.transport = &transport,
+    neighbour->link = (struct tryst_link){.transport = &tryst_shm_transport,
                                           .endpoint = &neighbour->attachment,
                                           .record_max = tryst_fastbox_record_max(shape)};
 }
 
-struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank,
+struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank, bool threaded,
                                  const struct tryst_listener *listener,
                                  const struct tryst_doorbell *bell)
 {
-    struct tryst_shm *shm = tryst_alloc_zeroed(sizeof *shm + ranks * sizeof *shm->neighbours);
+    size_t size = sizeof(struct tryst_shm) + ranks * sizeof(struct neighbour);
+    struct tryst_shm *shm = memset(tryst_alloc_pages(size), 0, size);
     shm->listener = listener;
     shm->bell = bell;
     shm->rank = rank;
@@ -145,7 +168,10 @@ struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank,
     shm->has_membarrier = !syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0);
     shm->token = tryst_random();
     shm->polled = tryst_alloc(ranks * sizeof(struct neighbour *));
-    shm->mailbox = (void *) ((char *) segment + rank * mailbox_size(ranks));
+    shm->mailbox = (void *) ((char *) segment + mailbox_offset(ranks, rank));
+    shm->node = segment;
+    if (threaded)
+        shm->node->threaded = true;
     shm->mailbox->process = tryst_attach_introduce(&shm->token);
     shm->mailbox->doorbell = bell->name;
     for (unsigned other = 0; other < ranks; other++)
@@ -165,6 +191,18 @@ struct tryst_link *tryst_shm_link(struct tryst_shm *shm, unsigned rank)
     return &shm->neighbours[rank].link;
 }
 
+struct tryst_board *tryst_shm_boards(const struct tryst_shm *shm)
+{
+    return shm->node->threaded ? NULL : shm->node->boards;
+}
+
+void tryst_shm_notify_all(struct tryst_shm *shm)
+{
+    for (unsigned other = 0; other < shm->ranks; other++)
+        if (other != shm->rank)
+            notify(&shm->neighbours[other]);
+}
+
 size_t tryst_shm_capacity(const struct tryst_shm *shm)
 {
     return shape_for(shm->ranks).bulk;
@@ -173,7 +211,7 @@ size_t tryst_shm_capacity(const struct tryst_shm *shm)
 static void set_watched(struct neighbour *neighbour, bool watched)
 {
     neighbour->watched = watched;
-    atomic_store_explicit(&neighbour->in.box->watched, watched, memory_order_relaxed);
+    atomic_store_explicit(&neighbour->boxes.in.box->watched, watched, memory_order_relaxed);
 }
 
 /* Afterwards, each of those writers will knock, or what it wrote without knocking is visible. */
@@ -198,7 +236,7 @@ static void forget_silent_neighbours(struct tryst_shm *shm)
     for (unsigned i = 0; i < shm->polled_count; i++) {
         struct neighbour *neighbour = shm->polled[i];
         struct tryst_record record;
-        neighbour->polled = neighbour->heard || tryst_fastbox_peek(&neighbour->in, &record);
+        neighbour->polled = neighbour->heard || tryst_fastbox_peek(&neighbour->boxes, &record);
         neighbour->heard = false;
         if (neighbour->polled)
             shm->polled[kept++] = neighbour;
@@ -232,10 +270,10 @@ static inline bool drain(struct tryst_shm *shm, struct neighbour *neighbour)
     struct tryst_record record;
     unsigned count = 0;
     for (bool go_on = true;
-         go_on && count < RECORDS_PER_TURN && tryst_fastbox_peek(&neighbour->in, &record);
+         go_on && count < RECORDS_PER_TURN && tryst_fastbox_peek(&neighbour->boxes, &record);
          count++) {
         go_on = shm->listener->record(&neighbour->link, &record);
-        if (tryst_fastbox_consume(&neighbour->in, &record))
+        if (tryst_fastbox_consume(&neighbour->boxes, &record))
             notify(neighbour);
     }
     if (!count)

@@ -2,19 +2,29 @@
 #ifndef TRYST_SHM_H
 #define TRYST_SHM_H
 
+#include "board.h"
 #include "netmod/doorbell.h"
 #include "tryst/transport.h"
 
 struct tryst_shm;
 
+extern const struct tryst_transport tryst_shm_transport;
+
 size_t tryst_shm_segment_size(unsigned ranks);
 
 /* The segment starts as zeros. Every rank must have opened it before any uses a link. */
-struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank,
+struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank, bool threaded,
                                  const struct tryst_listener *listener,
                                  const struct tryst_doorbell *bell);
 void tryst_shm_close(struct tryst_shm *shm);
 struct tryst_link *tryst_shm_link(struct tryst_shm *shm, unsigned rank);
+/* Claims, fills and publishes a packet of one record, in one call. False if there is no room. */
+bool tryst_shm_write(struct tryst_link *link, const void *header, size_t header_size,
+                     const void *data, size_t size);
+/* By local rank. NULL if some rank is threaded, and so may be in several collectives at once. */
+struct tryst_board *tryst_shm_boards(const struct tryst_shm *shm);
+/* Wakes the neighbours, as a record would. */
+void tryst_shm_notify_all(struct tryst_shm *shm);
 /* The bytes that one fastbox holds. */
 size_t tryst_shm_capacity(const struct tryst_shm *shm);
 

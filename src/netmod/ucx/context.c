@@ -7,36 +7,36 @@
 
 struct tryst_ucx_api tryst_ucx_api;
 
-struct survey {
+struct devices {
     enum tryst_fabric_grade grade;
     bool has_tcp, has_soft_roce, has_avoided;
-    char devices[2048]; /* all but the avoided, each followed by a comma */
+    char wanted[2048]; /* a list of all but the avoided */
 };
 
-static void note_device(struct survey *survey, const struct tryst_job *job, const char *transport,
+static void note_device(struct devices *devices, const struct tryst_job *job, const char *transport,
                         const char *device)
 {
-    size_t used = strlen(survey->devices);
     bool tcp = !strcmp(transport, "tcp"),
          verbs = strstr(transport, "_verbs") || !strcmp(transport, "srd");
     bool native = strstr(transport, "_mlx5");
-    if (tcp && tryst_job_avoids(job, device))
-        survey->has_avoided = true;
+    if (tcp && tryst_list_holds(job->avoided, device) && !getenv("UCX_NET_DEVICES"))
+        devices->has_avoided = true;
     else if (tcp || verbs || native)
-        snprintf(survey->devices + used, sizeof survey->devices - used, "%s,", device);
-    survey->has_tcp |= tcp;
-    survey->has_soft_roce |= verbs && !strncmp(device, "rxe", strlen("rxe"));
+        tryst_list_add(devices->wanted, sizeof devices->wanted, device);
+    devices->has_tcp |= tcp;
+    devices->has_soft_roce |= verbs && !strncmp(device, "rxe", strlen("rxe"));
     if (native)
-        survey->grade = TRYST_GRADE_NATIVE;
-    else if (verbs && survey->grade == TRYST_GRADE_SOFTWARE)
-        survey->grade = TRYST_GRADE_GENERIC;
+        devices->grade = TRYST_GRADE_NATIVE;
+    else if (verbs && devices->grade == TRYST_GRADE_SOFTWARE)
+        devices->grade = TRYST_GRADE_GENERIC;
 }
 
 /* UCP has no call that lists its devices, other than the one that prints them: lines that end in
  * "flags -- tcp/eth0". */
-static struct survey survey_of(ucp_context_h context, const struct tryst_job *job)
+static struct devices devices_of(ucp_context_h context, const struct tryst_job *job,
+                                 struct tryst_survey *survey)
 {
-    struct survey survey = {.grade = TRYST_GRADE_SOFTWARE};
+    struct devices devices = {.grade = TRYST_GRADE_SOFTWARE};
     char *text = NULL, transport[64], device[64];
     size_t size;
     FILE *stream = open_memstream(&text, &size);
@@ -45,10 +45,14 @@ static struct survey survey_of(ucp_context_h context, const struct tryst_job *jo
     tryst_ucx_api.ucp_context_print_info(context, stream);
     fclose(stream);
     for (const char *line = text; (line = strstr(line, " flags ")); line++)
-        if (sscanf(line, " flags %*s %63[^/\n]/%63s", transport, device) == 2)
-            note_device(&survey, job, transport, device);
+        if (sscanf(line, " flags %*s %63[^/\n]/%63s", transport, device) == 2) {
+            char both[sizeof transport + sizeof device];
+            snprintf(both, sizeof both, "%s/%s", transport, device);
+            tryst_list_add(survey->devices, sizeof survey->devices, both);
+            note_device(&devices, job, transport, device);
+        }
     free(text);
-    return survey;
+    return devices;
 }
 
 static ucp_context_h create(const struct tryst_job *job)
@@ -67,39 +71,57 @@ static ucp_context_h create(const struct tryst_job *job)
 }
 
 /* Only for transports that are there: UCX warns of settings that it does not use. */
-static void suggest_settings(const struct survey *survey)
+static void suggest_settings(const struct devices *devices)
 {
     /* TCP cuts frames and puts at its segment size. The two sizes go together. */
-    if (survey->has_tcp && !getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
+    if (devices->has_tcp && !getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
         setenv("UCX_TCP_TX_SEG_SIZE", "256k", 0);
         setenv("UCX_TCP_RX_SEG_SIZE", "256k", 0);
     }
     /* UCX 1.13 reads a packet's IP version from bits that Soft-RoCE does not set, and drops them
      * all. */
-    if (survey->has_soft_roce)
+    if (devices->has_soft_roce)
         setenv("UCX_UD_ETH_DGID_CHECK", "n", 0);
 }
 
-ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, enum tryst_fabric_grade *grade)
+static ucp_context_h recreate_on(ucp_context_h context, const struct tryst_job *job,
+                                 const char *devices)
 {
-#define SYMBOL(name) {#name, &tryst_ucx_api.name},
-    const struct tryst_symbol symbols[] = {TRYST_UCX_FUNCTIONS(SYMBOL)};
-    setenv("UCX_TLS", "^sm", 0); /* Tryst has its own shared memory */
-    ucp_context_h context = tryst_library_load(TRYST_UCX_LIBRARY, symbols, TRYST_COUNT_OF(symbols))
-                                ? create(job)
-                                : NULL;
-    if (!context)
-        return NULL;
-
-    struct survey survey = survey_of(context, job);
-    *grade = survey.grade;
-    suggest_settings(&survey);
-    if (!survey.has_avoided || !survey.devices[0] || getenv("UCX_NET_DEVICES"))
-        return context;
-    survey.devices[strlen(survey.devices) - 1] = '\0';
-    setenv("UCX_NET_DEVICES", survey.devices, 0);
+    setenv("UCX_NET_DEVICES", devices, 0);
     tryst_ucx_api.ucp_cleanup(context);
     context = create(job);
     unsetenv("UCX_NET_DEVICES"); /* a job spawned from here may run on other hosts */
     return context;
+}
+
+ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, struct tryst_survey *survey,
+                                     struct tryst_fabric *fabric)
+{
+#define SYMBOL(name) {#name, &tryst_ucx_api.name},
+    const struct tryst_symbol symbols[] = {TRYST_UCX_FUNCTIONS(SYMBOL)};
+    setenv("UCX_TLS", "^sm", 0); /* Tryst has its own shared memory */
+    if (!tryst_library_load(TRYST_UCX_LIBRARY, symbols, TRYST_COUNT_OF(symbols), survey))
+        return NULL;
+    tryst_append(survey->version, sizeof survey->version, "%s",
+                 tryst_ucx_api.ucp_get_version_string());
+    ucp_context_h context = create(job);
+    if (!context)
+        return NULL;
+
+    struct devices devices = devices_of(context, job, survey);
+    const char *named = getenv("UCX_NET_DEVICES");
+    if (named && !devices.wanted[0] && !strchr(survey->devices, ':')) {
+        tryst_ucx_api.ucp_cleanup(context);
+        tryst_fail("UCX_NET_DEVICES is \"%s\", which leaves no network. Compare it and UCX_TLS "
+                   "with `ucx_info -d`",
+                   named);
+        return NULL;
+    }
+    fabric->grade = devices.grade;
+    tryst_append(fabric->interfaces, sizeof fabric->interfaces, "%s", devices.wanted);
+    tryst_append(fabric->description, sizeof fabric->description, "UCX %s on %s", survey->version,
+                 devices.wanted[0] ? devices.wanted : survey->devices);
+    suggest_settings(&devices);
+    return devices.has_avoided && devices.wanted[0] ? recreate_on(context, job, devices.wanted)
+                                                    : context;
 }

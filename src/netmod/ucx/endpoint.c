@@ -19,6 +19,7 @@ static void endpoint_failed(void *context, ucp_ep_h handle, ucs_status_t status)
         ucx->fabric.listener->lost(ucx->fabric.listener, endpoint);
 }
 
+/* Only another job can be met more than once. */
 static struct tryst_ucx_endpoint *find(struct tryst_ucx *ucx, const void *address, size_t size)
 {
     struct tryst_ucx_endpoint *endpoint;
@@ -38,12 +39,13 @@ static struct tryst_ucx_endpoint *create(struct tryst_ucx *ucx, const void *addr
     endpoint->address_size = size;
     memcpy(endpoint->address, address, size);
     /* Watching for a peer's exit costs UCX some of its fast paths. In our own job, the launcher
-     * does it. */
+     * mostly ends all ranks. */
     ucp_ep_params_t parameters = {
         .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
                       UCP_EP_PARAM_FIELD_ERR_HANDLER,
         .address = address,
-        .err_mode = foreign ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE,
+        .err_mode = foreign || ucx->outlives_ranks ? UCP_ERR_HANDLING_MODE_PEER
+                                                   : UCP_ERR_HANDLING_MODE_NONE,
         .err_handler = {endpoint_failed, endpoint}};
     if (!tryst_ucx_check(tryst_ucx_api.ucp_ep_create(ucx->worker, &parameters, &endpoint->handle),
                          "ucp_ep_create")) {
@@ -57,7 +59,7 @@ static struct tryst_ucx_endpoint *create(struct tryst_ucx *ucx, const void *addr
 void *tryst_ucx_connect(struct tryst_fabric *fabric, const void *address, size_t size, bool foreign)
 {
     struct tryst_ucx *ucx = tryst_ucx_of(fabric);
-    struct tryst_ucx_endpoint *endpoint = find(ucx, address, size);
+    struct tryst_ucx_endpoint *endpoint = foreign ? find(ucx, address, size) : NULL;
     if (!endpoint)
         endpoint = create(ucx, address, size, foreign);
     if (endpoint)
@@ -130,9 +132,21 @@ enum tryst_status tryst_ucx_send(struct tryst_fabric *fabric, void *endpoint,
                                       .cb.send = frame_sent,
                                       .user_data = frame};
     frame->scratch[0] = tryst_ucx_of(fabric);
-    ucs_status_ptr_t request = tryst_ucx_api.ucp_am_send_nbx(
-        ((struct tryst_ucx_endpoint *) endpoint)->handle, TRYST_UCX_FRAME_ID, NULL, 0, frame->bytes,
-        frame->size, &parameters);
+    const void *buffer = frame->bytes;
+    size_t count = frame->size;
+    if (frame->loan.iov_len) {
+        struct iovec pieces[TRYST_FRAME_PIECES];
+        ucp_dt_iov_t *list = (void *) &frame->scratch[1]; /* UCX keeps referring to it */
+        tryst_frame_pieces(frame, pieces);
+        for (count = 0; count < TRYST_FRAME_PIECES && pieces[count].iov_len; count++)
+            list[count] = (ucp_dt_iov_t){pieces[count].iov_base, pieces[count].iov_len};
+        parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+        parameters.datatype = ucp_dt_make_iov();
+        buffer = list;
+    }
+    ucs_status_ptr_t request =
+        tryst_ucx_api.ucp_am_send_nbx(((struct tryst_ucx_endpoint *) endpoint)->handle,
+                                      TRYST_UCX_FRAME_ID, NULL, 0, buffer, count, &parameters);
     if (UCS_PTR_IS_PTR(request))
         return TRYST_STARTED;
     return tryst_ucx_check(UCS_PTR_STATUS(request), "ucp_am_send_nbx") ? TRYST_DONE : TRYST_REFUSED;

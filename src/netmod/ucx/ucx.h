@@ -9,6 +9,7 @@
 
 #define TRYST_UCX_FUNCTIONS(X)                                                                     \
     X(ucp_init_version)                                                                            \
+    X(ucp_get_version_string)                                                                      \
     X(ucp_cleanup)                                                                                 \
     X(ucp_context_print_info)                                                                      \
     X(ucp_worker_create)                                                                           \
@@ -58,7 +59,7 @@ struct tryst_ucx {
     ucp_address_t *address;
     LIST_HEAD(, tryst_ucx_endpoint) endpoints;
     LIST_HEAD(, tryst_ucx_rma) rma_in_flight;
-    bool has_dead_endpoints, stopped;
+    bool outlives_ranks, has_dead_endpoints, stopped;
 };
 
 static inline struct tryst_ucx *tryst_ucx_of(struct tryst_fabric *fabric)
@@ -73,8 +74,9 @@ static inline bool tryst_ucx_check(ucs_status_t status, const char *call)
 }
 
 /* context.c */
-/* NULL with tryst_error(). */
-ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, enum tryst_fabric_grade *grade);
+/* NULL with tryst_error(). Fills in the fabric's grade, description and interfaces. */
+ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, struct tryst_survey *survey,
+                                     struct tryst_fabric *fabric);
 
 /* endpoint.c */
 void *tryst_ucx_connect(struct tryst_fabric *fabric, const void *address, size_t size,

@@ -86,7 +86,7 @@ static bool open_worker(struct tryst_ucx *ucx)
                 "the address of so many devices is too long. Name fewer in UCX_NET_DEVICES"));
 }
 
-struct tryst_fabric *tryst_ucx_open(const struct tryst_job *job)
+struct tryst_fabric *tryst_ucx_open(const struct tryst_job *job, struct tryst_survey *survey)
 {
     struct tryst_ucx *ucx = tryst_alloc(sizeof *ucx);
     *ucx = (struct tryst_ucx){.fabric = {.connect = tryst_ucx_connect,
@@ -97,7 +97,8 @@ struct tryst_fabric *tryst_ucx_open(const struct tryst_job *job)
                                          .arm = arm,
                                          .stop = stop,
                                          .close = close_fabric}};
-    ucx->context = tryst_ucx_open_context(job, &ucx->fabric.grade);
+    ucx->outlives_ranks = job->outlives_ranks;
+    ucx->context = tryst_ucx_open_context(job, survey, &ucx->fabric);
     if (!ucx->context || !open_worker(ucx)) {
         close_fabric(&ucx->fabric);
         return NULL;
@@ -106,6 +107,10 @@ struct tryst_fabric *tryst_ucx_open(const struct tryst_job *job)
     /* A frame fits one of UCX's own buffers. */
     ucx->fabric.frame_max =
         ucx->fabric.grade == TRYST_GRADE_SOFTWARE ? TRYST_SOCKET_FRAME : 8 * TRYST_KIB;
+    ucx->fabric.gathers = ucx->fabric.grade == TRYST_GRADE_SOFTWARE;
     ucx->fabric.memory = tryst_ucx_memory(ucx->fabric.grade);
+    /* UCX aborts if it cannot send the reply to an emulated get, whose caller may have died. */
+    if (job->outlives_ranks && ucx->fabric.grade == TRYST_GRADE_SOFTWARE)
+        ucx->fabric.memory.style = TRYST_RMA_NONE;
     return &ucx->fabric;
 }

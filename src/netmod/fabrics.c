@@ -1,0 +1,58 @@
+#include "fabrics.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "tryst_config.h"
+
+/* Short of descriptors, the libraries fail in ways that name no cause, or abort. */
+enum { DESCRIPTORS_NEEDED = 32 };
+
+static const struct {
+    const char *name, *option;
+    struct tryst_fabric *(*open)(const struct tryst_job *job, struct tryst_survey *survey);
+} libraries[] = {
+#ifdef TRYST_UCX_LIBRARY
+    [TRYST_UCX].open = tryst_ucx_open,
+#endif
+#ifdef TRYST_OFI_LIBRARY
+    [TRYST_OFI].open = tryst_ofi_open,
+#endif
+    [TRYST_UCX].name = "ucx",          [TRYST_UCX].option = "--with-ucx",
+    [TRYST_OFI].name = "ofi",          [TRYST_OFI].option = "--with-libfabric",
+};
+
+const char *tryst_fabric_name(enum tryst_library library)
+{
+    return libraries[library].name;
+}
+
+static bool has_descriptors(void)
+{
+    struct rlimit limit;
+    unsigned unused = 0;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    for (rlim_t fd = limit.rlim_cur; fd > 0 && unused < DESCRIPTORS_NEEDED; fd--)
+        unused += fcntl((int) (fd - 1), F_GETFD) < 0;
+    return unused == DESCRIPTORS_NEEDED ||
+           tryst_fail("only %u descriptors are free. Raise `ulimit -n`", unused);
+}
+
+struct tryst_fabric *tryst_fabric_open(enum tryst_library library, const struct tryst_job *job,
+                                       struct tryst_survey *survey)
+{
+    *survey = (struct tryst_survey){0};
+    if (!libraries[library].open) {
+        tryst_fail("this build lacks it. Configure Tryst with %s", libraries[library].option);
+        return NULL;
+    }
+    return has_descriptors() ? libraries[library].open(job, survey) : NULL;
+}
+
+/* On equal grades UCX wins with a device's own interface, and libfabric otherwise. */
+unsigned tryst_fabric_merit(enum tryst_library library, enum tryst_fabric_grade grade)
+{
+    bool wins_tie = (library == TRYST_UCX) == (grade == TRYST_GRADE_NATIVE);
+    return grade == TRYST_GRADE_UNUSABLE ? 0 : 2 * grade - !wins_tie;
+}

@@ -1,0 +1,19 @@
+/* The network libraries of this build, and which is preferred where several work. */
+#ifndef TRYST_FABRICS_H
+#define TRYST_FABRICS_H
+
+#include "tryst/fabric.h"
+
+enum tryst_library { TRYST_UCX, TRYST_OFI, TRYST_ANY_LIBRARY };
+
+/* As MPIR_CVAR_NEMESIS_NETMOD has it. */
+const char *tryst_fabric_name(enum tryst_library library);
+/* NULL with tryst_error(). Either way, the survey says what was found. */
+struct tryst_fabric *tryst_fabric_open(enum tryst_library library, const struct tryst_job *job,
+                                       struct tryst_survey *survey);
+
+enum { TRYST_BEST_MERIT = 6 };
+/* The higher is preferred; 0 if it is unusable. */
+unsigned tryst_fabric_merit(enum tryst_library library, enum tryst_fabric_grade grade);
+
+#endif

@@ -1,0 +1,151 @@
+/* Peers that die, links that are cut, and peers that only seem so. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "harness.h"
+
+enum { STEPS = 4 };
+
+static void *unused_pages(size_t size)
+{
+    void *pages = calloc(size, 1);
+    CHECK(pages);
+    return pages;
+}
+
+/* Starts its side of a transfer with rank 0, and gives it this many turns. */
+static void take_steps(bool sending, int steps)
+{
+    struct data data = data_open(rank % 3 ? CONTIGUOUS : ODD_BLOCKS, 64 * MIB);
+    MPI_Request request;
+    int done;
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, 1, WORLD, MPI_STATUS_IGNORE);
+    if (sending)
+        MPI_Isend(data.base, 1, data.type, 0, 0, WORLD, &request);
+    else if (steps > 0)
+        MPI_Irecv(data.base, 1, data.type, 0, 0, WORLD, &request);
+    for (int step = 1; step < steps; step++, usleep(1000))
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+}
+
+static int transfer_with(int victim, bool sending, void *bytes)
+{
+    int class;
+    MPI_Send(NULL, 0, MPI_BYTE, victim, 1, WORLD);
+    MPI_Error_class(sending
+                        ? MPI_Send(bytes, 64 * MIB, MPI_BYTE, victim, 0, WORLD)
+                        : MPI_Recv(bytes, 64 * MIB, MPI_BYTE, victim, 0, WORLD, MPI_STATUS_IGNORE),
+                    &class);
+    return class;
+}
+
+/* Needs fault tolerance, and 2 + 2 * STEPS ranks. All but the first two exit in mid-transfer, as
+ * sender or receiver, each at another step. */
+void test_survivors(void)
+{
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    if (rank >= 2) {
+        take_steps(rank % 2, rank / 2 - 1);
+        _exit(EXIT_FAILURE);
+    }
+    void *bytes = unused_pages(64 * MIB);
+    for (int victim = 2; rank == 0 && victim < ranks; victim++) {
+        CONTEXT("victim %d", victim);
+        /* The transfer may have ended in time, unless the receiver never began. */
+        int class = transfer_with(victim, victim % 2 == 0, bytes);
+        CHECK(class == MPIX_ERR_PROC_FAILED || (class == MPI_SUCCESS && victim != 2));
+        CHECK(transfer_with(victim, true, bytes) == MPIX_ERR_PROC_FAILED);
+        CHECK(transfer_with(victim, false, bytes) == MPIX_ERR_PROC_FAILED);
+    }
+    free(bytes);
+    struct data out = data_open(ODD_BLOCKS, MIB), in = data_open(CONTIGUOUS, MIB);
+    data_fill(&out, (uint64_t) rank);
+    CHECK(!MPI_Sendrecv(out.base, 1, out.type, 1 - rank, 2, in.base, 1, in.type, 1 - rank, 2, WORLD,
+                        MPI_STATUS_IGNORE));
+    data_check(&in, 1 - (uint64_t) rank, MIB);
+    data_close(&out);
+    data_close(&in);
+    if (rank == 0)
+        puts("the survivors carried on");
+    fflush(stdout);
+}
+
+/* Never ends by itself. In the midst of a transfer, at the step TRYST_TEST_STEP, or with
+ * TRYST_TEST_AT_ONCE before any contact, rank 1 runs the command TRYST_TEST_BLOW, or exits with
+ * TRYST_TEST_EXIT, or else is killed. */
+void test_struck(void)
+{
+    int step = (int) number_setting("TRYST_TEST_STEP", 0);
+    if (rank == 1) {
+        if (!getenv("TRYST_TEST_AT_ONCE"))
+            take_steps(step % 2, step / 2);
+        if (getenv("TRYST_TEST_EXIT"))
+            _exit(3);
+        // NOLINTNEXTLINE(cert-env33-c)
+        CHECK(getenv("TRYST_TEST_BLOW") ? !system(getenv("TRYST_TEST_BLOW")) : !raise(SIGKILL));
+    } else if (rank == 0) {
+        usleep(getenv("TRYST_TEST_AT_ONCE") ? 500000 : 0);
+        transfer_with(1, step % 2 == 0, unused_pages(64 * MIB));
+    }
+    MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 2, WORLD, MPI_STATUS_IGNORE);
+}
+
+/* Needs a time-out of a second. Rank 1 computes before the first contact, with a rendezvous under
+ * way, and with its buffers full. */
+void test_computing(void)
+{
+    static char bytes[MIB];
+    const struct {
+        int messages, size;
+    } phases[] = {{1, 8}, {1, MIB}, {300, 100000}};
+    for (size_t phase = 0; phase < COUNT_OF(phases); phase++) {
+        if (rank == 1)
+            usleep(2800000);
+        for (int i = 0; i < phases[phase].messages; i++)
+            CHECK(rank == 0 ? !MPI_Ssend(bytes, phases[phase].size, MPI_BYTE, 1, 0, WORLD)
+                            : !MPI_Recv(bytes, MIB, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE));
+    }
+}
+
+/* This and test_deserted are two jobs, as test_connect and test_accept are. */
+void test_deserter(void)
+{
+    MPI_Comm other_job = connect_by_file();
+    MPI_Barrier(other_job);
+    usleep(100000);
+    _exit(EXIT_SUCCESS);
+}
+
+void test_deserted(void)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm other_job;
+    int class;
+    open_port_by_file(port);
+    MPI_Comm_accept(port, MPI_INFO_NULL, 0, WORLD, &other_job);
+    MPI_Comm_set_errhandler(other_job, MPI_ERRORS_RETURN);
+    MPI_Barrier(other_job);
+    MPI_Error_class(MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, other_job, MPI_STATUS_IGNORE), &class);
+    CHECK(class == MPIX_ERR_PROC_FAILED);
+    if (rank == 0)
+        MPI_Close_port(port);
+}
+
+/* Rank 0 waits, in turn, in ways that MPIR_CVAR_TRYST_STUCK must tell apart. */
+void test_stuck(void)
+{
+    static char bytes[MIB];
+    MPI_Request requests[2];
+    if (rank == 0) {
+        MPI_Irecv(bytes, 100, MPI_BYTE, 1, 42, WORLD, &requests[0]);
+        MPI_Isend(bytes + 100, 600000, MPI_BYTE, 1, 43, WORLD, &requests[1]);
+        for (size_t i = 0; i < COUNT_OF(requests); i++)
+            MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+    } else {
+        usleep(1500000);
+        MPI_Send(bytes, 100, MPI_BYTE, 0, 42, WORLD);
+        MPI_Recv(bytes, 600000, MPI_BYTE, 0, 43, WORLD, MPI_STATUS_IGNORE);
+        usleep(1500000);
+    }
+    MPI_Barrier(WORLD);
+}
