@@ -4,19 +4,39 @@ MPICH_MAKE = $(MAKE) -C mpich/build TRYST_CPPFLAGS='$(LIBRARY_CPPFLAGS)' TRYST_C
 all-local: mpich/source/tryst.grafted
 	+$(MPICH_MAKE)
 
-mpich/source/tryst.grafted: $(srcdir)/maint/netmod.mk $(srcdir)/src/netmod/nemesis/settings.c \
+mpich/source/tryst.grafted: $(srcdir)/maint/netmod.mk $(srcdir)/src/netmod/nemesis/settings.c $(srcdir)/include/tryst \
     $(wildcard $(srcdir)/maint/patches/*.patch)
 	$(srcdir)/maint/graft mpich/source tryst_config.h
 
 install-exec-local:
 	+$(MPICH_MAKE) install
 
+modulefile = $(DESTDIR)$(datadir)/modulefiles/tryst/$(VERSION)
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(datadir)/modulefiles/tryst'
+	sed $(foreach folder,prefix bindir libdir mandir,-e 's|@$(folder)@|$($(folder))|') \
+	    $(srcdir)/maint/modulefile.in >'$(modulefile)'
+	chmod 644 '$(modulefile)'
+
+installcheck-local:
+	$(srcdir)/test/installed '$(prefix)'
+
+# MPICH does not take back its own manual.
 uninstall-local:
 	+$(MPICH_MAKE) uninstall
+	rm -f '$(modulefile)'
+	find mpich/source/man -type f -printf '$(DESTDIR)$(mandir)/%P\0' | xargs -0 rm -f
+	find mpich/source/www -type f -printf '$(DESTDIR)$(datarootdir)/doc/mpich/%P\0' | xargs -0 rm -f
+
+EXTRA_DIST = CHANGELOG.md COPYRIGHT README.md autogen.sh .ci .clang-format .clang-tidy docs examples include maint src test
+
+dist-hook:
+	rm -rf $(distdir)/test/bin $(distdir)/test/logs
 
 clean-local:
 	+$(MPICH_MAKE) clean
-	rm -rf stage test/bin test/logs
+	rm -rf stage bench test/bin test/logs
 
 distclean-local:
 	rm -rf mpich
@@ -51,10 +71,15 @@ test/bin/demanding.so: $(srcdir)/test/shim/demanding.c $(unit_support)
 staged: all
 	+$(MPICH_MAKE) install DESTDIR='$(STAGE)' >mpich/stage.log 2>&1 || { tail mpich/stage.log; exit 1; }
 
-test/bin/mpi-test: $(wildcard $(srcdir)/test/mpi/*.[ch] $(srcdir)/test/check.[ch]) | staged
-	mkdir -p test/bin
-	$(CC) $(TEST_FLAGS) -O3 -isystem '$(STAGE)$(includedir)' -o $@ $(filter %.c,$^) \
-	    -L'$(STAGE)$(libdir)' -Wl,-rpath,'$(STAGE)$(libdir)' -lmpi -pthread -ldl
+mpi_test_sources = $(wildcard $(srcdir)/test/mpi/*.[ch] $(srcdir)/test/check.[ch])
+MPI_COMPILE = mkdir -p test/bin && $(CC) $(TEST_FLAGS) -O3 -isystem '$(STAGE)$(includedir)' -o $@ $(filter %.c,$^) \
+    -L'$(STAGE)$(libdir)' -Wl,--enable-new-dtags,-rpath,'$(STAGE)$(libdir)' -lmpi -pthread -ldl
+
+test/bin/mpi-test: $(mpi_test_sources) | staged
+	$(MPI_COMPILE)
+
+test/bin/mpi-test-sanitized: $(mpi_test_sources) | staged
+	$(MPI_COMPILE) $(SANITIZE)
 
 network_libraries = $(filter-out no,$(HAVE_UCX:yes=ucx) $(HAVE_OFI:yes=ofi))
 TEST_SETTINGS = BIN='$(abs_builddir)/test/bin' MPIEXEC='$(STAGE)$(bindir)/mpiexec' \
@@ -67,13 +92,24 @@ check-local: $(addprefix test/bin/,engine decoders burst fastbox mpi-test) \
 check-verbs: test/bin/mpi-test
 	$(srcdir)/test/verbs/guest env $(TEST_SETTINGS) ONLY="$$ONLY" $(abs_top_srcdir)/test/verbs/run
 
+# In a copy of MPICH's build, only Tryst's objects are made again.
+check-sanitizers: test/bin/mpi-test-sanitized
+	rm -rf mpich/sanitized
+	cp -a mpich/build mpich/sanitized
+	find mpich/sanitized -name 'libtryst*.lo' -delete
+	+$(MPICH_MAKE:mpich/build=mpich/sanitized) TRYST_CFLAGS='-g $(SANITIZE)' lib/libmpi.la >mpich/sanitized.log
+	$(TEST_SETTINGS) $(srcdir)/test/sanitized '$(abs_builddir)/mpich/sanitized/lib/.libs'
+
 check-mpich: staged
 	$(TEST_SETTINGS) $(srcdir)/test/mpich-suite '$(STAGE)' '$(includedir)' '$(libdir)'
 
 check-clients: staged
 	$(TEST_SETTINGS) $(srcdir)/test/clients '$(STAGE)$(libdir)'
 
+bench: staged
+	$(srcdir)/maint/bench '$(STAGE)$(bindir)' '$(STAGE)$(libdir)'
+
 lint: test/bin/mpi-test
 	LIBRARY_CPPFLAGS='$(LIBRARY_CPPFLAGS)' $(srcdir)/maint/lint '$(STAGE)$(includedir)'
 
-.PHONY: staged check-verbs check-mpich check-clients lint
+.PHONY: staged check-verbs check-sanitizers bench check-mpich check-clients lint

@@ -9,8 +9,8 @@
 
 #define TRYST_LIST_MAX 512
 #define TRYST_ADDRESS_MAX (3 * TRYST_KIB)
-/* The frame size over sockets. With all headers it fills three of the kernel's 64 KiB packets. */
-#define TRYST_SOCKET_FRAME (192 * TRYST_KIB - 256)
+/* The frame size over sockets. With all headers it fills two of the kernel's 64 KiB packets. */
+#define TRYST_SOCKET_FRAME (128 * TRYST_KIB - 256)
 /* Other packets to the same peer wait behind one get or put. */
 #define TRYST_NETWORK_RMA_MAX (64 * TRYST_MIB)
 #define TRYST_NETWORK_SEGMENT_MIN (64 * TRYST_KIB)

@@ -8,8 +8,9 @@
 enum {
     FEW_RANKS = TRYST_SIGNERS_MAX,
     MEMBERS_MAX = 1024,
-    SLICED_MIN = 1024,     /* among more than a few ranks, a tree is faster below this */
-    BLOCK_MAX = 256 * 1024 /* of an alltoall; above it, a rendezvous may spare a copy */
+    GATHERED_MAX = 128 * 1024, /* without boards, what a rank takes from all others in one step */
+    SLICED_MIN = 1024,         /* among more than a few ranks, a tree is faster below this */
+    BLOCK_MAX = 256 * 1024     /* of an alltoall; above it, a rendezvous may spare a copy */
 };
 
 struct meeting {
@@ -166,15 +167,14 @@ static int barrier(MPIR_Comm *comm, tryst_collective_flags flags)
 static void allreduce_in_one_step(struct meeting *meeting, const void *own, void *result,
                                   size_t count, size_t size)
 {
-    _Alignas(TRYST_LINE) char room[2 * TRYST_NOTE_MAX];
+    char *room = meeting->board.signs ? NULL : tryst_alloc(size * meeting->board.count);
     const void *notes[FEW_RANKS];
-    if (!share(meeting, own, size, room, notes))
-        return;
-    if (own != result)
-        notes[meeting->board.own] = own;
-    tryst_copy_small(result, notes[0], size);
-    for (unsigned member = 1; member < meeting->board.count; member++)
-        combine(&meeting->board, notes[member], result, count);
+    if (share(meeting, own, size, room, notes)) {
+        tryst_copy_small(result, notes[0], size);
+        for (unsigned member = 1; member < meeting->board.count; member++)
+            combine(&meeting->board, notes[member], result, count);
+    }
+    free(room);
 }
 
 static int allreduce(const void *from, void *to, MPI_Aint count, MPI_Datatype type, MPI_Op op,
@@ -188,7 +188,8 @@ static int allreduce(const void *from, void *to, MPI_Aint count, MPI_Datatype ty
     const void *own = from == MPI_IN_PLACE ? to : from;
     meeting.type = type;
     meeting.op = op;
-    if (meeting.in_one_step && size * (meeting.board.count - 1) <= TRYST_NOTE_MAX)
+    if (meeting.in_one_step &&
+        size * (meeting.board.count - 1) <= (meeting.board.boards ? TRYST_NOTE_MAX : GATHERED_MAX))
         allreduce_in_one_step(&meeting, own, to, (size_t) count, size);
     else if (meeting.board.boards && size >= SLICED_MIN)
         tryst_board_allreduce(&meeting.board, own, to, (size_t) count, unit);

@@ -84,10 +84,10 @@ static bool uses_sockets(void)
     return !tryst.fabric || tryst.fabric->grade == TRYST_GRADE_SOFTWARE;
 }
 
-/* A message that fits a fastbox several times over gains nothing from a handshake. */
+/* A message that fits a fastbox twice over gains nothing from a handshake. */
 static int shm_eager_max(void)
 {
-    return (int) tryst_max(SHM_EAGER_LEAST, tryst_shm_capacity(tryst.shm) / 4);
+    return (int) tryst_max(SHM_EAGER_LEAST, tryst_shm_capacity(tryst.shm) / 2);
 }
 
 static int eager_max(bool local)

@@ -106,8 +106,10 @@ bool tryst_board_share(struct tryst_meeting *meeting, const void *own, size_t si
 /* What a member gives each other one in a round. */
 static size_t part_size(const struct tryst_meeting *meeting, size_t wanted, size_t unit)
 {
-    size_t part = tryst_min(tryst_round_up(wanted, TRYST_LINE),
-                            TRYST_FACE_SIZE / meeting->count & ~(TRYST_LINE - 1));
+    /* On a large node the fastboxes take most of what a rank may have. */
+    size_t room = TRYST_FACE_SIZE / (meeting->count > TRYST_SIGNERS_MAX ? 2 : 1);
+    size_t part =
+        tryst_min(tryst_round_up(wanted, TRYST_LINE), room / meeting->count & ~(TRYST_LINE - 1));
     return tryst_max(part / unit, 1) * unit;
 }
 

@@ -12,7 +12,7 @@
 
 #define TRYST_SIGNERS_MAX 16
 #define TRYST_NOTE_MAX (16 * TRYST_KIB)
-#define TRYST_FACE_SIZE (128 * TRYST_KIB)
+#define TRYST_FACE_SIZE (512 * TRYST_KIB)
 
 struct tryst_face {
     _Alignas(2 * TRYST_LINE) _Atomic uint64_t signature; /* the owner's round, and the topic */

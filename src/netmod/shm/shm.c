@@ -65,7 +65,7 @@ struct tryst_shm {
 
 static struct tryst_fastbox_shape shape_for(unsigned ranks)
 {
-    uint32_t bulk = TRYST_MIB;
+    uint32_t bulk = 512 * TRYST_KIB; /* a larger one falls out of the cores' own caches */
     while (bulk > 16 * TRYST_KIB && (size_t) bulk * (ranks - 1) > BULK_PER_RANK)
         bulk /= 2;
     return (struct tryst_fastbox_shape){(uint32_t) tryst_min(256, bulk / 256), bulk};
