@@ -25,7 +25,7 @@ installcheck-local:
 # MPICH does not take back its own manual.
 uninstall-local:
 	+$(MPICH_MAKE) uninstall
-	rm -f '$(modulefile)'
+	rm -f '$(modulefile)' $(patsubst %,'$(DESTDIR)$(datarootdir)/doc/mpich/%.pdf',user install)
 	find mpich/source/man -type f -printf '$(DESTDIR)$(mandir)/%P\0' | xargs -0 rm -f
 	find mpich/source/www -type f -printf '$(DESTDIR)$(datarootdir)/doc/mpich/%P\0' | xargs -0 rm -f
 

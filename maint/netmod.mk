@@ -30,6 +30,7 @@ libtryst_la_LIBADD = libtrystcore.la -lpthread
 libtryst_la_SOURCES = \
     %D%/src/netmod/nemesis/absentees.c \
     %D%/src/netmod/nemesis/agreement.c \
+    %D%/src/netmod/nemesis/chores.c \
     %D%/src/netmod/nemesis/collectives.c \
     %D%/src/netmod/nemesis/contact.c \
     %D%/src/netmod/nemesis/datatype.c \
@@ -37,6 +38,7 @@ libtryst_la_SOURCES = \
     %D%/src/netmod/nemesis/errors.c \
     %D%/src/netmod/nemesis/exchange.c \
     %D%/src/netmod/nemesis/libraries.c \
+    %D%/src/netmod/nemesis/meeting.c \
     %D%/src/netmod/nemesis/module.c \
     %D%/src/netmod/nemesis/peers.c \
     %D%/src/netmod/nemesis/progress.c \

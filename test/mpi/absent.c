@@ -133,7 +133,7 @@ void test_flood(void)
     }
     size_t growth = memory("VmHWM") - before;
     CHECK(rank == 1 || counter(is_local(1) ? "fastbox_stalls" : "credit_stalls") > 0);
-    CHECK(growth < 8 * MIB);
+    CHECK(growth < 24 * MIB); /* a library may take a buffer for each frame that credits allow */
     if (getenv("TRYST_TEST_COUNT"))
         printf("rank %d grew by %zu KiB\n", rank, growth / KIB);
 }

@@ -85,7 +85,9 @@ void test_struck(void)
         CHECK(getenv("TRYST_TEST_BLOW") ? !system(getenv("TRYST_TEST_BLOW")) : !raise(SIGKILL));
     } else if (rank == 0) {
         usleep(getenv("TRYST_TEST_AT_ONCE") ? 500000 : 0);
-        transfer_with(1, step % 2 == 0, unused_pages(64 * MIB));
+        void *bytes = unused_pages(64 * MIB);
+        transfer_with(1, step % 2 == 0, bytes);
+        free(bytes);
     }
     MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 2, WORLD, MPI_STATUS_IGNORE);
 }

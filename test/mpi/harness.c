@@ -47,7 +47,8 @@ bool setting_is(const char *name, const char *value)
 
 unsigned long number_setting(const char *name, unsigned long otherwise)
 {
-    return getenv(name) ? strtoul(getenv(name), NULL, 10) : otherwise;
+    const char *text = getenv(name);
+    return text ? strtoul(text, NULL, 10) : otherwise;
 }
 
 bool is_local(int other)

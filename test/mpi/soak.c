@@ -20,8 +20,8 @@ struct message {
     int from, to;
     uint64_t seed;
     bool cancel, late;
-    struct data data;
     MPI_Request request;
+    struct data data;
 };
 
 static atomic_ullong messages_checked, bytes_checked;

@@ -88,8 +88,9 @@ static int register_region(struct fid *domain, const void *base, size_t size, ui
                         .size = size,
                         .access = access};
     /* The real provider takes offsets, which in a region from LOW on are nearly addresses. */
-    CHECK(!real_mr.reg(domain, (void *) LOW, (uintptr_t) base + size - LOW, access, offset,
-                       ++last_key, flags, &region->real, context));
+    const void *low = (const char *) base - ((uintptr_t) base - LOW);
+    CHECK(!real_mr.reg(domain, low, (uintptr_t) base + size - LOW, access, offset, ++last_key,
+                       flags, &region->real, context));
     regions_open++;
     *result = &region->visible;
     return 0;

@@ -85,7 +85,7 @@ static void *converse(void *argument)
 int main(void)
 {
     size_t size = tryst_fastbox_size(shape);
-    for (size_t i = 0; i < COUNT_OF(boxes); i++) {
+    for (size_t i = 0; i < 2; i++) {
         boxes[i] = memset(tryst_alloc_pages(size), 0, size);
         boxes[i]->slots_read = start_slot;
         boxes[i]->bulk_read = start_bulk;

@@ -230,13 +230,19 @@ static inline struct tryst_buffer tryst_request_data(const MPIR_Request *request
 
 /* collectives.c */
 void tryst_collectives_enable(bool enabled);
+
+/* meeting.c */
 /* The ranks that a collective by the boards waits for, if one does. */
-void tryst_collectives_print_absent(FILE *out);
+void tryst_meeting_print_absent(FILE *out);
 
 /* shortcuts.c */
 void tryst_shortcuts_enable(bool enabled);
 /* Takes the record if it is a whole message for the first posted receive. */
 bool tryst_shortcut_receive(const struct tryst_record *record);
+
+/* chores.c */
+/* `achievements` changes whenever a wait ends. Returns whether anything happened. */
+bool tryst_chores_do(bool at_once, unsigned achievements);
 
 /* progress.c */
 void tryst_progress_start(void);

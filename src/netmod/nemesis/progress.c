@@ -12,8 +12,6 @@ enum {
     SOCKET_POLL_WEIGHT = 32
 };
 
-#define ROUND_INTERVAL (250 * TRYST_MILLISECOND)
-
 struct goal {
     bool (*is_reached)(void *context);
     void *context;
@@ -22,10 +20,7 @@ struct goal {
 static struct {
     struct tryst_patience patience;
     unsigned polls;
-    long directory_tick;
-    uint64_t last_round;
-    int completions_at_round;
-    bool goal_reached;
+    unsigned goals_reached; /* other than completions */
     bool polling, has_sleeper;
     MPID_Thread_cond_t sleeper_woke;
 } progress;
@@ -33,39 +28,6 @@ static struct {
 static inline int completions(void)
 {
     return MPL_atomic_relaxed_load_int(&MPIDI_CH3I_progress_completion_count);
-}
-
-/* Looks after peers that do not answer, and a wait that does not end. */
-static void make_round(uint64_t now)
-{
-    uint64_t elapsed = now - progress.last_round;
-    if (elapsed < ROUND_INTERVAL)
-        return;
-    bool was_away = elapsed > 4 * ROUND_INTERVAL; /* outside MPI */
-    if (tryst.network)
-        tryst_network_watch(tryst.network, was_away ? ROUND_INTERVAL : elapsed);
-    bool waiting =
-        !was_away && !progress.goal_reached && completions() == progress.completions_at_round;
-    tryst_stuck_note(elapsed, !waiting);
-    if (waiting && !tryst.finalizing)
-        tryst_absentees_look();
-    else
-        tryst_absentees_forget();
-    progress.last_round = now;
-    progress.completions_at_round = completions();
-    progress.goal_reached = false;
-}
-
-/* Calls from other jobs are rare, and looking costs a system call: look once a clock tick. */
-static bool do_chores(bool at_once)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    if (!at_once && now.tv_nsec == progress.directory_tick && LIST_EMPTY(&tryst.directory.calls))
-        return false;
-    progress.directory_tick = now.tv_nsec;
-    make_round((uint64_t) now.tv_sec * TRYST_SECOND + (uint64_t) now.tv_nsec);
-    return tryst_directory_poll(&tryst.directory);
 }
 
 enum thoroughness { QUICK, THOROUGH, COMPLETE };
@@ -90,7 +52,8 @@ static inline bool poll_once(enum thoroughness thoroughness)
         }
     }
     if (thoroughness != QUICK)
-        any |= do_chores(thoroughness == COMPLETE);
+        any |= tryst_chores_do(thoroughness == COMPLETE,
+                               (unsigned) completions() + progress.goals_reached);
     any |= tryst_lmt_progress(tryst.lmt);
     if (any && tryst.streams.busy_count)
         tryst_streams_progress(&tryst.streams);
@@ -257,7 +220,7 @@ int tryst_progress_until(bool (*condition)(void *context), void *context)
 {
     enter();
     wait_for((struct goal){condition, context});
-    progress.goal_reached = true;
+    progress.goals_reached++;
     return take_error();
 }
 

@@ -86,7 +86,7 @@ static void print_all(uint64_t waited)
     fprintf(out, "Tryst: rank %d on %s has waited %.1f s for:\n", MPIR_Process.rank,
             MPID_nem_hostname, (double) waited / TRYST_SECOND);
     long heading = ftell(out);
-    tryst_collectives_print_absent(out);
+    tryst_meeting_print_absent(out);
     print_posted_receives(out);
     struct tryst_peer *peer;
     LIST_FOREACH (peer, &tryst.peers, siblings)
