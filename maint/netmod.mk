@@ -30,6 +30,7 @@ libtryst_la_LIBADD = libtrystcore.la -lpthread
 libtryst_la_SOURCES = \
     %D%/src/netmod/nemesis/absentees.c \
     %D%/src/netmod/nemesis/agreement.c \
+    %D%/src/netmod/nemesis/answers.c \
     %D%/src/netmod/nemesis/chores.c \
     %D%/src/netmod/nemesis/collectives.c \
     %D%/src/netmod/nemesis/contact.c \

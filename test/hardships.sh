@@ -110,9 +110,9 @@ ends_by_itself() {
     [[ $? != @(0|124|137) ]]
 }
 
-# A survivor's exit status is lost in the victims'.
+# survives PATH RANKS PROTOCOL TEST: a survivor's exit status is lost in the victims'.
 survives() {
-    on "$1" 10 MPIR_CVAR_ENABLE_FT=1 "MPIR_CVAR_TRYST_LMT=$2" -disable-auto-cleanup "$BIN/mpi-test" survivors >"$logs/survivors" 2>&1
+    on "$1" "$2" MPIR_CVAR_ENABLE_FT=1 "MPIR_CVAR_TRYST_LMT=$3" -disable-auto-cleanup "$BIN/mpi-test" "$4" >"$logs/survivors" 2>&1
     local status=$?
     cat "$logs/survivors"
     ((status < 124)) && grep -q 'the survivors carried on' "$logs/survivors" && ! grep -q failed: "$logs/survivors" && rm "$logs/survivors"
@@ -121,8 +121,9 @@ survives() {
 for path in shm $LIBRARIES; do
     check "$path, a rank is killed" within 10 at_each_step says failing 'Killed|cannot reach rank 1' launch "$path" 2 struck
     for protocol in get put split copy; do
-        check "$path $protocol, survivors carry on" within 60 survives "$path" "$protocol"
+        check "$path $protocol, survivors carry on" within 60 survives "$path" 10 "$protocol" survivors
     done
+    check "$path, a death during MPI_Finalize" within 20 survives "$path" 2 auto late_death
 done
 
 # on_hosts LIBRARY [NAME=VALUE]... TEST

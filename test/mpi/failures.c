@@ -52,8 +52,15 @@ void test_survivors(void)
     for (int victim = 2; rank == 0 && victim < ranks; victim++) {
         CONTEXT("victim %d", victim);
         /* The transfer may have ended in time, unless the receiver never began. */
+        MPI_Request unanswered[2];
+        for (size_t i = 0; i < COUNT_OF(unanswered); i++)
+            MPI_Issend(bytes, 8, MPI_BYTE, victim, 3, WORLD, &unanswered[i]);
         int class = transfer_with(victim, victim % 2 == 0, bytes);
         CHECK(class == MPIX_ERR_PROC_FAILED || (class == MPI_SUCCESS && victim != 2));
+        for (size_t i = 0; i < COUNT_OF(unanswered); i++) {
+            MPI_Error_class(MPI_Wait(&unanswered[i], MPI_STATUS_IGNORE), &class);
+            CHECK(class == MPIX_ERR_PROC_FAILED);
+        }
         CHECK(transfer_with(victim, true, bytes) == MPIX_ERR_PROC_FAILED);
         CHECK(transfer_with(victim, false, bytes) == MPIX_ERR_PROC_FAILED);
     }
@@ -68,6 +75,19 @@ void test_survivors(void)
     if (rank == 0)
         puts("the survivors carried on");
     fflush(stdout);
+}
+
+/* Needs fault tolerance. Rank 0 hears of the death only within MPI_Finalize. */
+void test_late_death(void)
+{
+    MPI_Barrier(WORLD);
+    if (rank == 1) {
+        usleep(200000);
+        _exit(EXIT_FAILURE);
+    }
+    MPI_Finalize();
+    puts("the survivors carried on");
+    exit(EXIT_SUCCESS);
 }
 
 /* Never ends by itself. In the midst of a transfer, at the step TRYST_TEST_STEP, or with

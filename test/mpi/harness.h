@@ -100,6 +100,7 @@ void start_signal_storm(void);
     X(get_holds_lock)                                                                              \
     X(freed_requests)                                                                              \
     X(survivors)                                                                                   \
+    X(late_death)                                                                                  \
     X(struck)                                                                                      \
     X(computing)                                                                                   \
     X(deserter)                                                                                    \

@@ -26,6 +26,7 @@ struct tryst_peer {
     bool answered_close;
     enum { TRYST_PEER_OPEN, TRYST_PEER_CLOSING, TRYST_PEER_FAILED } state;
     int error;
+    LIST_HEAD(, tryst_request) awaiting_answers;
     LIST_ENTRY(tryst_peer) siblings, ending;
 };
 
@@ -35,6 +36,8 @@ struct tryst_request {
     struct tryst_peer *peer;
     struct tryst_transfer *transfer;
     MPIR_Request *served; /* in the carrier of an eager get: whose payload it carries */
+    LIST_ENTRY(tryst_request) awaiting;
+    uint8_t answers_due;
     bool is_carrier, holds_window;
 };
 
@@ -186,6 +189,12 @@ void tryst_send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const
 /* The payload of a request that had to wait has gone, or has failed to. */
 void tryst_send_done(struct tryst_send *send, bool sent);
 
+/* answers.c */
+void tryst_answer_expect(struct tryst_peer *peer, MPI_Request handle);
+/* NULL unless that request waits for an answer from this peer. */
+MPIR_Request *tryst_answer_take(struct tryst_peer *peer, MPI_Request handle);
+void tryst_answers_fail(struct tryst_peer *peer);
+
 /* windows.c */
 void tryst_window_hold(MPI_Win window);
 void tryst_window_let_go(MPI_Win window);
@@ -251,8 +260,8 @@ void tryst_progress_stop(void);
  * from outside a poll must wake this rank. */
 int tryst_progress_until(bool (*condition)(void *context), void *context);
 void tryst_progress_wake(void);
-/* For a rank that only sends, and so would never serve the others. */
-void tryst_progress_in_passing(void);
+/* One poll, outside any wait. Returns whether anything happened. */
+bool tryst_progress_in_passing(void);
 /* Whether others want this core. */
 bool tryst_progress_is_crowded(void);
 

@@ -5,6 +5,8 @@
  */
 #include "module.h"
 
+enum { LAST_POLLS = 64 };
+
 struct tryst_peer *tryst_peer_create(MPIDI_VC_t *vc, struct tryst_link *link)
 {
     bool local = link->transport->shared_memory;
@@ -80,6 +82,7 @@ static void release(struct tryst_peer *peer)
     peer->state = TRYST_PEER_FAILED; /* whatever the callbacks below send fails too */
     tryst_lmt_remove_peer(peer->lmt);
     tryst_stream_abort(&peer->stream);
+    tryst_answers_fail(peer);
     tryst_directory_cancel(&tryst.directory, peer);
     link->owner = NULL;
     if (!link->transport->shared_memory)
@@ -141,6 +144,13 @@ void tryst_peers_free(void)
 
 int tryst_vc_terminate(MPIDI_VC_t *vc)
 {
+    /* What a dead rank sent before it left still counts. */
+    for (int polls = 0;
+         vc->state != MPIDI_VC_STATE_CLOSED && polls < LAST_POLLS && tryst_progress_in_passing();
+         polls++)
+        continue;
+    if (vc->state == MPIDI_VC_STATE_MORIBUND || vc->state == MPIDI_VC_STATE_INACTIVE_CLOSED)
+        return MPI_SUCCESS;
     struct tryst_peer *peer = *tryst_peer_slot(vc);
     tryst.rank_has_died |= vc->state != MPIDI_VC_STATE_CLOSED;
     if (peer && vc->state != MPIDI_VC_STATE_CLOSED) {

@@ -194,9 +194,9 @@ static inline int take_error(void)
     return mpi_errno;
 }
 
-void tryst_progress_in_passing(void)
+bool tryst_progress_in_passing(void)
 {
-    poll_once(THOROUGH);
+    return poll_once(THOROUGH);
 }
 
 static bool has_completed_any(void *state)

@@ -82,14 +82,16 @@ static bool check_and_take(struct tryst_peer *peer, union packet *packet,
     case MPIDI_NEM_PKT_LMT_DONE:
         return tryst_rendezvous_take_step(peer, &packet->nemesis, record);
     case MPIDI_CH3_PKT_CANCEL_SEND_RESP:
-        request = tryst_request_named(packet->ch3.cancel_send_resp.sender_req_id);
+        request = tryst_answer_take(peer, packet->ch3.cancel_send_resp.sender_req_id);
         if (!request)
             return false;
-        if (packet->ch3.cancel_send_resp.ack)
+        if (packet->ch3.cancel_send_resp.ack) {
             tryst_rendezvous_cancel(peer, request);
+            tryst_answer_take(peer, request->handle); /* nor will it be acknowledged */
+        }
         break;
     case MPIDI_CH3_PKT_EAGER_SYNC_ACK:
-        if (!tryst_request_named(packet->ch3.eager_sync_ack.sender_req_id))
+        if (!tryst_answer_take(peer, packet->ch3.eager_sync_ack.sender_req_id))
             return false;
         break;
     case MPIDI_CH3_PKT_EAGERSHORT_SEND:

@@ -6,12 +6,8 @@ _Static_assert(sizeof(MPIDI_CH3_Pkt_t) <= TRYST_HEADER_MAX, "a header must fit a
 static void finish(struct tryst_peer *peer, MPIR_Request *request, bool sent)
 {
     int complete = 0;
-    if (!sent) {
+    if (!sent)
         request->status.MPI_ERROR = peer->error;
-        if (MPIDI_Request_get_type(request) == MPIDI_REQUEST_TYPE_SSEND &&
-            MPIR_cc_get(request->cc) > 1)
-            MPIDI_CH3U_Request_dec_cc(request); /* for the acknowledgement that will not come */
-    }
     /* The callback never asks for more: only ch3's own way of sending datatypes does that. */
     if (sent && request->dev.OnDataAvail)
         tryst_defer_error(request->dev.OnDataAvail(peer->vc, request, &complete));
@@ -132,6 +128,14 @@ static void queue(struct tryst_peer *peer, MPIR_Request *request, const void *he
     }
 }
 
+static void expect_any_answer(struct tryst_peer *peer, const MPIDI_CH3_Pkt_t *header)
+{
+    if (header->type == MPIDI_CH3_PKT_EAGER_SYNC_SEND)
+        tryst_answer_expect(peer, header->eager_sync_send.sender_req_id);
+    else if (header->type == MPIDI_CH3_PKT_CANCEL_SEND_REQ)
+        tryst_answer_expect(peer, header->cancel_send_req.sender_req_id);
+}
+
 static MPIR_Request *create_request(void)
 {
     MPIR_Request *request = MPIR_Request_create(MPIR_REQUEST_KIND__SEND);
@@ -146,6 +150,7 @@ static inline int send_contiguous(MPIDI_VC_t *vc, MPIR_Request **request, const 
     struct tryst_peer *peer = tryst_peer_of(vc);
     if (!peer)
         return tryst_mpi_error(MPIX_ERR_PROC_FAILED);
+    expect_any_answer(peer, header);
     bool waiting = may_wait(peer, *request, header, size);
     bool written = !waiting && tryst_stream_write(&peer->stream, TRYST_RECORD_PACKET, header,
                                                   header_size, data, size);
@@ -191,6 +196,7 @@ static int send_with_prefix(MPIDI_VC_t *vc, MPIR_Request *request, const void *h
         tryst_datatype_close(&body);
         return tryst_mpi_error(prefix_count > 1 ? MPI_ERR_INTERN : MPIX_ERR_PROC_FAILED);
     }
+    expect_any_answer(peer, header);
     queue(peer, request, header, (size_t) header_size, prefix_count ? *prefixes : (struct iovec){0},
           body, false);
     return MPI_SUCCESS;

@@ -7,7 +7,7 @@ static int send_at_once(MPIDI_VC_t *vc, const void *data, MPI_Aint count, MPI_Da
                         int tag, MPIR_Comm *comm, int context_offset, MPI_Request handle)
 {
     static unsigned sends;
-    if (++sends % SENDS_PER_POLL == 0)
+    if (++sends % SENDS_PER_POLL == 0) /* or a rank that only sends would never serve the others */
         tryst_progress_in_passing();
     struct tryst_peer *peer = *tryst_peer_slot(vc);
     if (!peer || !HANDLE_IS_BUILTIN(type) || !peer->stream.link->transport->shared_memory ||
