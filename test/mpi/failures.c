@@ -13,6 +13,15 @@ static void *unused_pages(size_t size)
     return pages;
 }
 
+/* No rank may die while another is still in MPI_Init, or in a collective. */
+static void await_all_outside_mpi(void)
+{
+    flags_open();
+    flag_raise(rank);
+    for (int other = 0; other < ranks; other++)
+        CHECK(flag_await(other, 60));
+}
+
 /* Starts its side of a transfer with rank 0, and gives it this many turns. */
 static void take_steps(bool sending, int steps)
 {
@@ -44,6 +53,7 @@ static int transfer_with(int victim, bool sending, void *bytes)
 void test_survivors(void)
 {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    await_all_outside_mpi();
     if (rank >= 2) {
         take_steps(rank % 2, rank / 2 - 1);
         _exit(EXIT_FAILURE);
@@ -80,7 +90,7 @@ void test_survivors(void)
 /* Needs fault tolerance. Rank 0 hears of the death only within MPI_Finalize. */
 void test_late_death(void)
 {
-    MPI_Barrier(WORLD);
+    await_all_outside_mpi();
     if (rank == 1) {
         usleep(200000);
         _exit(EXIT_FAILURE);
