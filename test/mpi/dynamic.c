@@ -70,18 +70,23 @@ static int open_descriptors(void)
     return count;
 }
 
+/* A library's pool may grow by a step at any time, but a leak shows in every stretch. */
 void test_spawn_cycles(void)
 {
+    size_t least_growth = SIZE_MAX;
     for (int i = 0; i < 10; i++)
         spawn(1);
-    int descriptors = open_descriptors();
-    size_t heap = mallinfo2().uordblks;
-    for (int i = 0; i < 100; i++)
-        spawn(1);
-    int descriptors_now = open_descriptors();
-    CONTEXT("%d to %d descriptors, %zu to %zu bytes", descriptors, descriptors_now, heap,
-            mallinfo2().uordblks);
-    CHECK(descriptors_now <= descriptors + 2 && mallinfo2().uordblks < heap + 64 * KIB);
+    int descriptors = open_descriptors(), descriptors_now = 0;
+    for (int stretch = 0; stretch < 4; stretch++) {
+        size_t before = mallinfo2().uordblks;
+        for (int i = 0; i < 25; i++)
+            spawn(1);
+        descriptors_now = open_descriptors();
+        size_t after = mallinfo2().uordblks, growth = after > before ? after - before : 0;
+        least_growth = growth < least_growth ? growth : least_growth;
+    }
+    CONTEXT("%d to %d descriptors, %zu more bytes", descriptors, descriptors_now, least_growth);
+    CHECK(descriptors_now <= descriptors + 2 && least_growth < 16 * KIB);
 }
 
 static void expect_port_error(const char *port)
