@@ -83,7 +83,7 @@ test/bin/mpi-test-sanitized: $(mpi_test_sources) | staged
 
 network_libraries = $(filter-out no,$(HAVE_UCX:yes=ucx) $(HAVE_OFI:yes=ofi))
 TEST_SETTINGS = BIN='$(abs_builddir)/test/bin' MPIEXEC='$(STAGE)$(bindir)/mpiexec' \
-    LIBRARIES='$(network_libraries)'
+    LIBRARIES='$(network_libraries)' LD_LIBRARY_PATH='$(STAGE)$(libdir)'"$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
 check-local: $(addprefix test/bin/,engine decoders burst fastbox mpi-test) \
     $(if $(filter ofi,$(network_libraries)),test/bin/demanding.so)

@@ -36,7 +36,8 @@ done
 
 # info_holds JQ_CONDITION [NAME=VALUE]...
 info_holds() {
-    env "${@:2}" "$tools/tryst-info" --json | jq --exit-status "., ($1)"
+    local json
+    json=$(env "${@:2}" "$tools/tryst-info" --json) && echo "$json" && [[ $(jq "$1" <<<"$json") == true ]]
 }
 check "info as text" says_all 'tryst: +[0-9]
 why: +[a-z]
