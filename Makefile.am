@@ -4,8 +4,10 @@ MPICH_MAKE = $(MAKE) -C mpich/build TRYST_CPPFLAGS='$(LIBRARY_CPPFLAGS)' TRYST_C
 all-local: mpich/source/tryst.grafted
 	+$(MPICH_MAKE)
 
-mpich/source/tryst.grafted: $(srcdir)/maint/netmod.mk $(srcdir)/src/netmod/nemesis/settings.c $(srcdir)/include/tryst \
-    $(wildcard $(srcdir)/maint/patches/*.patch)
+# A changed patch needs a fresh copy of MPICH, which configure makes.
+CONFIG_STATUS_DEPENDENCIES = $(srcdir)/maint/mpich-options $(wildcard $(srcdir)/maint/patches/*.patch)
+
+mpich/source/tryst.grafted: $(srcdir)/maint/netmod.mk $(srcdir)/src/netmod/nemesis/settings.c $(srcdir)/include/tryst
 	$(srcdir)/maint/graft mpich/source tryst_config.h
 
 install-exec-local:

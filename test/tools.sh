@@ -50,7 +50,7 @@ check "info on a bad argument" says failing 'unknown argument "--jsn"' "$tools/t
 check "info on too few descriptors" says succeeding 'remedy: +Raise .ulimit -n' prlimit --nofile=100 "$tools/tryst-info"
 check "info with neither library" info_holds '.default.netmod == "tcp" and ([.libraries[].problem | length] | min > 0)' UCX_TLS=nonesuch FI_PROVIDER=nonesuch
 if [[ $LIBRARIES == "ucx ofi" ]]; then
-    check "info picks as a job does" info_holds '.default.netmod == "ofi" and .libraries.ucx.usable and (.libraries.ucx.devices | index("tcp/lo"))'
+    PREFERRED=$preferred check "info picks as a job does" info_holds '.default.netmod == env.PREFERRED and .libraries.ucx.usable and (.libraries.ucx.devices | index("tcp/lo"))'
     check "info without libfabric" info_holds '.default.netmod == "ucx" and .settings.UCX_TCP_TX_SEG_SIZE.source == "Tryst"' FI_PROVIDER=nonesuch
 fi
 

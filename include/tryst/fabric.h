@@ -45,9 +45,8 @@ struct tryst_fabric_listener {
     void (*lost)(struct tryst_fabric_listener *listener, void *endpoint);
 };
 
-/* Which fabric is better where several work. */
+/* What carries its frames. */
 enum tryst_fabric_grade {
-    TRYST_GRADE_UNUSABLE,
     TRYST_GRADE_SOFTWARE, /* sockets */
     TRYST_GRADE_GENERIC,  /* an RDMA device through an interface that fits all */
     TRYST_GRADE_NATIVE    /* an RDMA device through its own interface */
@@ -57,6 +56,7 @@ struct tryst_fabric {
     struct tryst_memory memory;
     struct tryst_fabric_listener *listener; /* set by the user, before the first poll */
     enum tryst_fabric_grade grade;
+    bool roundabout; /* the library takes a slow way to its sockets */
     char description[TRYST_LIST_MAX];
     char interfaces[TRYST_LIST_MAX]; /* a list of those that its sockets use */
     size_t frame_max;                /* at least 4 KiB */

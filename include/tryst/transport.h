@@ -114,6 +114,9 @@ struct tryst_transport {
     void (*lend)(struct tryst_link *link, const void *data, size_t size);
     /* Sends what was published. NULL where publishing does that. */
     void (*flush)(struct tryst_link *link);
+    /* Claims, fills, publishes and flushes, in fewer steps. False if there is no room. */
+    bool (*write)(struct tryst_link *link, enum tryst_record_kind kind, const void *header,
+                  size_t header_size, const void *data, size_t data_size);
 };
 
 static inline void tryst_link_flush(struct tryst_link *link)

@@ -105,6 +105,8 @@ void tryst_outbound_publish(struct tryst_link *link, enum tryst_record_kind kind
                             const void *header, size_t header_size, size_t data_size);
 void tryst_outbound_lend(struct tryst_link *link, const void *data, size_t size);
 void tryst_outbound_flush(struct tryst_link *link);
+bool tryst_outbound_write(struct tryst_link *link, enum tryst_record_kind kind, const void *header,
+                          size_t header_size, const void *data, size_t data_size);
 void tryst_outbound_hello(struct tryst_connection *connection);
 void tryst_outbound_signal(struct tryst_connection *connection, enum tryst_frame_kind kind);
 void tryst_outbound_retry(struct tryst_network *network);

@@ -50,9 +50,13 @@ struct tryst_fabric *tryst_fabric_open(enum tryst_library library, const struct 
     return has_descriptors() ? libraries[library].open(job, survey) : NULL;
 }
 
-/* On equal grades UCX wins with a device's own interface, and libfabric otherwise. */
-unsigned tryst_fabric_merit(enum tryst_library library, enum tryst_fabric_grade grade)
+enum tryst_merit tryst_fabric_merit(enum tryst_library library, const struct tryst_fabric *fabric)
 {
-    bool wins_tie = (library == TRYST_UCX) == (grade == TRYST_GRADE_NATIVE);
-    return grade == TRYST_GRADE_UNUSABLE ? 0 : 2 * grade - !wins_tie;
+    static const enum tryst_merit merits[][TRYST_ANY_LIBRARY] = {
+        [TRYST_GRADE_SOFTWARE] = {TRYST_UCX_SOCKETS, TRYST_OFI_SOCKETS},
+        [TRYST_GRADE_GENERIC] = {TRYST_UCX_GENERIC, TRYST_OFI_GENERIC},
+        [TRYST_GRADE_NATIVE] = {TRYST_UCX_NATIVE, TRYST_OFI_NATIVE}};
+    if (!fabric)
+        return TRYST_UNUSABLE;
+    return fabric->roundabout ? TRYST_ROUNDABOUT : merits[fabric->grade][library];
 }

@@ -12,8 +12,20 @@ const char *tryst_fabric_name(enum tryst_library library);
 struct tryst_fabric *tryst_fabric_open(enum tryst_library library, const struct tryst_job *job,
                                        struct tryst_survey *survey);
 
-enum { TRYST_BEST_MERIT = 6 };
-/* The higher is preferred; 0 if it is unusable. */
-unsigned tryst_fabric_merit(enum tryst_library library, enum tryst_fabric_grade grade);
+/* The later is preferred. */
+enum tryst_merit {
+    TRYST_UNUSABLE,
+    TRYST_ROUNDABOUT,
+    TRYST_UCX_SOCKETS,
+    TRYST_OFI_SOCKETS,
+    TRYST_UCX_GENERIC,
+    TRYST_OFI_GENERIC,
+    TRYST_OFI_NATIVE,
+    TRYST_UCX_NATIVE,
+    TRYST_BEST_MERIT = TRYST_UCX_NATIVE
+};
+
+/* Takes what tryst_fabric_open returned. */
+enum tryst_merit tryst_fabric_merit(enum tryst_library library, const struct tryst_fabric *fabric);
 
 #endif

@@ -19,8 +19,6 @@ static struct tryst_outgoing *take_frame(struct tryst_connection *connection)
     }
     outgoing->frame.size = sizeof(struct tryst_wire_frame);
     outgoing->frame.loan.iov_len = 0;
-    outgoing->connection = connection;
-    outgoing->finished = false;
     return outgoing;
 }
 
@@ -68,39 +66,51 @@ static void set_stalled(struct tryst_connection *connection, bool stalled)
     connection->stalled = stalled;
 }
 
-static void submit(struct tryst_connection *connection)
+static enum tryst_status offer_to_fabric(struct tryst_connection *connection,
+                                         struct tryst_outgoing *outgoing)
 {
     struct tryst_fabric *fabric = connection->network->fabric;
-    for (struct tryst_outgoing *outgoing; (outgoing = connection->unsent);) {
-        enum tryst_status status =
-            connection->broken ? TRYST_REFUSED
-                               : fabric->send(fabric, connection->link.endpoint, &outgoing->frame);
-        if (status == TRYST_AGAIN)
-            break;
+    return connection->broken ? TRYST_REFUSED
+                              : fabric->send(fabric, connection->link.endpoint, &outgoing->frame);
+}
+
+/* Notes what became of the first unsent frame, and goes on with the others. */
+static void submit_after(struct tryst_connection *connection, enum tryst_status status)
+{
+    while (status != TRYST_AGAIN) {
         if (status == TRYST_REFUSED)
             tryst_connection_break(connection);
-        outgoing->finished = status != TRYST_STARTED;
-        connection->unsent = STAILQ_NEXT(outgoing, next);
+        connection->unsent->finished = status != TRYST_STARTED;
+        connection->unsent = STAILQ_NEXT(connection->unsent, next);
         connection->network->frames_moved = true;
         tryst_counters.frames_sent++;
+        status = connection->unsent ? offer_to_fabric(connection, connection->unsent) : TRYST_AGAIN;
     }
     set_stalled(connection, connection->unsent);
     retire_frames(connection);
 }
 
-static void seal(struct tryst_connection *connection, struct tryst_outgoing *outgoing,
-                 enum tryst_frame_kind kind)
+/* The fabric gets the frame before any accounts are kept: the peer may be waiting. */
+static inline void seal(struct tryst_connection *connection, struct tryst_outgoing *outgoing,
+                        enum tryst_frame_kind kind)
 {
-    struct tryst_wire_frame head = {connection->key, connection->channel,
-                                    connection->frames_sealed++,
+    struct tryst_wire_frame head = {connection->key, connection->channel, connection->frames_sealed,
                                     (uint32_t) connection->credits_owed, kind};
     memcpy(outgoing->frame.bytes, &head, sizeof head);
     outgoing->frame.last = kind == TRYST_FRAME_BYE;
+    enum tryst_status status =
+        offer_to_fabric(connection, connection->unsent ? connection->unsent : outgoing);
+
+    connection->frames_sealed++;
     connection->credits_owed = 0;
+    if (kind == TRYST_FRAME_RECORDS)
+        connection->credits -= tryst_credit_cost(connection, outgoing->frame.size);
+    outgoing->connection = connection;
+    outgoing->finished = false;
     STAILQ_INSERT_TAIL(&connection->under_way, outgoing, next);
     if (!connection->unsent)
         connection->unsent = outgoing;
-    submit(connection);
+    submit_after(connection, status);
 }
 
 static bool has_records(const struct tryst_outgoing *outgoing)
@@ -112,7 +122,6 @@ static void seal_records(struct tryst_connection *connection)
 {
     struct tryst_outgoing *outgoing = connection->open;
     connection->open = NULL;
-    connection->credits -= tryst_credit_cost(connection, outgoing->frame.size);
     seal(connection, outgoing, TRYST_FRAME_RECORDS);
 }
 
@@ -121,10 +130,15 @@ static size_t record_size(size_t header_size, size_t data_size)
     return tryst_round_up(sizeof(struct tryst_wire_record) + data_size + header_size, 8);
 }
 
+static bool takes_records(const struct tryst_connection *connection)
+{
+    return connection->link.endpoint && !connection->broken && !connection->said_bye;
+}
+
 void *tryst_outbound_claim(struct tryst_link *link, size_t header_size, size_t data_size)
 {
     struct tryst_connection *connection = tryst_connection_of(link);
-    if (!link->endpoint || connection->broken || connection->said_bye)
+    if (!takes_records(connection))
         return NULL;
     size_t size = record_size(header_size, data_size);
     if (connection->open && connection->open->frame.size + size > connection->frame_max)
@@ -153,19 +167,26 @@ void tryst_outbound_lend(struct tryst_link *link, const void *data, size_t size)
     frame->loan_offset = offset;
 }
 
-void tryst_outbound_publish(struct tryst_link *link, enum tryst_record_kind kind,
-                            const void *header, size_t header_size, size_t data_size)
+/* Its data is in place. */
+static inline void add_record(struct tryst_frame *frame, enum tryst_record_kind kind,
+                              const void *header, size_t header_size, size_t data_size)
 {
-    struct tryst_outgoing *outgoing = tryst_connection_of(link)->open;
     struct tryst_wire_record head = {(uint32_t) data_size, (uint16_t) header_size, kind};
-    char *record = outgoing->frame.bytes + outgoing->frame.size;
+    char *record = frame->bytes + frame->size;
     size_t used = sizeof head + data_size + header_size, size = record_size(header_size, data_size);
+    frame->size += size;
     memcpy(record, &head, sizeof head);
     tryst_copy_small(record + sizeof head + data_size, header, header_size);
     while (used < size)
         record[used++] = 0;
+}
+
+void tryst_outbound_publish(struct tryst_link *link, enum tryst_record_kind kind,
+                            const void *header, size_t header_size, size_t data_size)
+{
+    struct tryst_outgoing *outgoing = tryst_connection_of(link)->open;
     link->published += !has_records(outgoing);
-    outgoing->frame.size += size;
+    add_record(&outgoing->frame, kind, header, header_size, data_size);
 }
 
 void tryst_outbound_flush(struct tryst_link *link)
@@ -174,6 +195,38 @@ void tryst_outbound_flush(struct tryst_link *link)
     /* While the fabric refuses frames, the open one may as well fill up. */
     if (has_records(connection->open) && !connection->stalled)
         seal_records(connection);
+}
+
+__attribute__((noinline)) static bool write_in_steps(struct tryst_link *link,
+                                                     enum tryst_record_kind kind,
+                                                     const void *header, size_t header_size,
+                                                     const void *data, size_t data_size)
+{
+    void *room = tryst_outbound_claim(link, header_size, data_size);
+    if (!room)
+        return false;
+    tryst_copy_small(room, data, data_size);
+    tryst_outbound_publish(link, kind, header, header_size, data_size);
+    tryst_outbound_flush(link);
+    return true;
+}
+
+bool tryst_outbound_write(struct tryst_link *link, enum tryst_record_kind kind, const void *header,
+                          size_t header_size, const void *data, size_t data_size)
+{
+    struct tryst_connection *connection = tryst_connection_of(link);
+    /* Mostly the record gets a frame of its own, and credits are plenty. */
+    if (connection->open || connection->stalled || !takes_records(connection) ||
+        connection->credits < 2 * connection->frame_max)
+        return write_in_steps(link, kind, header, header_size, data, data_size);
+    struct tryst_outgoing *outgoing = take_frame(connection);
+    struct tryst_frame *frame = &outgoing->frame;
+    tryst_copy_small(frame->bytes + frame->size + sizeof(struct tryst_wire_record), data,
+                     data_size);
+    add_record(frame, kind, header, header_size, data_size);
+    link->published++;
+    seal(connection, outgoing, TRYST_FRAME_RECORDS);
+    return true;
 }
 
 void tryst_outbound_hello(struct tryst_connection *connection)
@@ -208,7 +261,7 @@ void tryst_outbound_retry(struct tryst_network *network)
     for (struct tryst_connection *connection = LIST_FIRST(&network->stalled), *next; connection;
          connection = next) {
         next = LIST_NEXT(connection, stall);
-        submit(connection);
+        submit_after(connection, offer_to_fabric(connection, connection->unsent));
         tryst_outbound_flush(&connection->link);
     }
 }

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { POLLS_PER_LOOK = 256, QUICK_YIELDS = 32, YIELD_PAUSE = 8 };
 
@@ -48,7 +49,9 @@ static bool quota_is_below(unsigned cores)
 
 struct tryst_patience tryst_patience_for(unsigned ranks_on_node)
 {
+    size_t ranks_per_core = ranks_on_node / (size_t) sysconf(_SC_NPROCESSORS_ONLN);
     return (struct tryst_patience){
+        .longest_yield = TIME_SLICE * tryst_max(ranks_per_core, 1),
         .sleep_after = quota_is_below(ranks_on_node) ? SLEEP_AFTER_UNDER_QUOTA : SLEEP_AFTER};
 }
 
@@ -60,13 +63,15 @@ static void yield(struct tryst_patience *patience, void (*blocking_yield)(void))
     else
         sched_yield();
     uint64_t now = tryst_now(), away = now - before;
-    if (away > SLOW_YIELD)
+    if (away > SLOW_YIELD) {
         patience->crowding = QUICK_YIELDS;
-    else if (patience->crowding)
+        patience->given_away += away;
+    } else if (patience->crowding) {
         patience->crowding--;
+    }
     /* A process that computes keeps the core for a whole time slice, but a sleeper that is woken
      * gets it back at once. */
-    if (away > TIME_SLICE)
+    if (away > patience->longest_yield)
         patience->no_yield_until = now + tryst_min(YIELD_PAUSE * away, LONGEST_NAP);
 }
 
@@ -78,15 +83,20 @@ enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigne
         return TRYST_SPINNING;
     patience->empty_polls = 0;
     patience->now = tryst_now();
-    if (!patience->idle_since)
+    if (!patience->idle_since) {
         patience->idle_since = patience->now;
+        patience->given_away = 0;
+    }
 
     uint64_t idle = patience->now - patience->idle_since;
     if (blocking_yield && patience->now < patience->no_yield_until)
         return idle > YIELD_AFTER ? TRYST_DROWSY : TRYST_IDLE;
+    /* Waiting for ranks that wait their turn on a core is no reason to sleep. */
+    bool drowsy =
+        idle > patience->sleep_after + tryst_min(patience->given_away, 4 * patience->longest_yield);
     if (patience->crowding || idle > YIELD_AFTER)
         yield(patience, blocking_yield);
-    return idle > patience->sleep_after && patience->idle_since ? TRYST_DROWSY : TRYST_IDLE;
+    return drowsy && patience->idle_since ? TRYST_DROWSY : TRYST_IDLE;
 }
 
 struct timespec tryst_patience_nap(const struct tryst_patience *patience, bool restless)

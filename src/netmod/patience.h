@@ -12,7 +12,8 @@ struct tryst_patience {
     unsigned crowding;    /* quick yields still to be seen before the core counts as our own */
     uint64_t idle_since;  /* 0 until the clock was read */
     uint64_t now;         /* as last read */
-    uint64_t sleep_after, no_yield_until;
+    uint64_t given_away;  /* since then, to other processes */
+    uint64_t sleep_after, longest_yield, no_yield_until;
 };
 
 enum tryst_idleness {

@@ -63,15 +63,8 @@ static inline bool tryst_stream_write(struct tryst_stream *stream, enum tryst_re
                                       size_t size)
 {
     struct tryst_link *link = stream->link;
-    if (!tryst_stream_is_clear(stream) || !tryst_stream_fits_record(stream, size))
-        return false;
-    void *room = link->transport->claim(link, header_size, size);
-    if (!room)
-        return false;
-    tryst_copy_small(room, data, size);
-    link->transport->publish(link, kind, header, header_size, size);
-    tryst_link_flush(link);
-    return true;
+    return tryst_stream_is_clear(stream) && tryst_stream_fits_record(stream, size) &&
+           link->transport->write(link, kind, header, header_size, data, size);
 }
 
 static inline bool tryst_stream_has_left(const struct tryst_stream *stream)

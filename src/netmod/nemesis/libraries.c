@@ -4,7 +4,7 @@
 
 /* How a library fared, on one rank or on the worst of them. */
 struct outcome {
-    enum tryst_fabric_grade grade;
+    enum tryst_merit merit;
     char reason[240]; /* if it is unusable */
 };
 
@@ -27,7 +27,7 @@ static struct tryst_fabric *try_library(enum tryst_library library, struct outco
 {
     struct tryst_survey survey;
     struct tryst_fabric *fabric = tryst_fabric_open(library, &job, &survey);
-    *outcome = (struct outcome){fabric ? fabric->grade : TRYST_GRADE_UNUSABLE, ""};
+    *outcome = (struct outcome){tryst_fabric_merit(library, fabric), ""};
     if (!fabric)
         snprintf(outcome->reason, sizeof outcome->reason, "%s is unusable on rank %d: %s",
                  tryst_fabric_name(library), MPIR_Process.rank, tryst_error());
@@ -49,7 +49,7 @@ static bool settle_on_worst(const char *topic, struct outcome *outcome)
         struct outcome other;
         if (!tryst_exchange_get(rank, topic, &other, &size))
             return false;
-        if (other.grade < outcome->grade)
+        if (other.merit < outcome->merit)
             *outcome = other;
     }
     return tryst_exchange_put(verdict, outcome, sizeof *outcome) && tryst_exchange_barrier();
@@ -71,14 +71,14 @@ static void open_network(void)
 static bool open_best(enum tryst_library wanted, bool together, bool *none_works)
 {
     struct outcome outcomes[TRYST_ANY_LIBRARY] = {0};
-    unsigned best = 0;
+    enum tryst_merit best = TRYST_UNUSABLE;
     for (enum tryst_library library = 0; library < TRYST_ANY_LIBRARY && best < TRYST_BEST_MERIT;
          library++) {
         if (wanted != TRYST_ANY_LIBRARY && wanted != library)
             continue;
         struct tryst_fabric *fabric = try_library(library, &outcomes[library]), *loser = fabric;
         bool settled = !together || settle_on_worst(tryst_fabric_name(library), &outcomes[library]);
-        unsigned merit = tryst_fabric_merit(library, outcomes[library].grade);
+        enum tryst_merit merit = outcomes[library].merit;
         if (settled && merit > best) {
             loser = tryst.fabric;
             tryst.fabric = fabric;

@@ -186,6 +186,8 @@ void tryst_send_install(MPIDI_VC_t *vc);
 /* Sends in order, and copies what it cannot send now. */
 void tryst_send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header,
                      size_t header_size, const void *data, size_t size);
+/* Completes the request, which it makes if there is none, when all that was written has left. */
+void tryst_send_follow(struct tryst_peer *peer, MPIR_Request **request);
 /* The payload of a request that had to wait has gone, or has failed to. */
 void tryst_send_done(struct tryst_send *send, bool sent);
 
@@ -276,6 +278,14 @@ static inline void tryst_progress_is_due(void)
 static inline void tryst_network_is_in_use(void)
 {
     tryst.eager_polls = 256;
+}
+
+static inline void tryst_note_traffic(const struct tryst_peer *peer)
+{
+    if (!peer->stream.link->transport->shared_memory) {
+        tryst_network_is_in_use();
+        tryst_progress_is_due();
+    }
 }
 
 #endif

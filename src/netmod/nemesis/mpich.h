@@ -12,8 +12,8 @@
 
 /* From maint/patches: posted-receives, send-at-once and postpone-unlock. */
 extern MPIR_Request **const MPIDI_CH3U_Recvq_first_posted, **const MPIDI_CH3U_Recvq_last_posted;
-extern int (*MPIDI_CH3_Send_at_once)(MPIDI_VC_t *, const void *, MPI_Aint, MPI_Datatype, int tag,
-                                     MPIR_Comm *, int context_offset, MPI_Request);
+extern __typeof__(MPID_Send) MPIDI_CH3_Send, *MPIDI_CH3_Send_hook;
+extern int (*MPIDI_CH3_Isend_at_once)(MPIDI_VC_t *vc, MPIR_Request *request);
 extern int (*MPIDI_CH3I_Postpone_unlock)(MPIR_Win *window);
 
 #if MPICH_NUMVERSION < 40300000

@@ -31,14 +31,6 @@ static void free_copy(struct tryst_send *send, bool sent)
     free(send);
 }
 
-static void note_traffic(const struct tryst_peer *peer)
-{
-    if (!peer->stream.link->transport->shared_memory) {
-        tryst_network_is_in_use();
-        tryst_progress_is_due();
-    }
-}
-
 static void send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header,
                       size_t header_size, const void *data, size_t size)
 {
@@ -59,7 +51,7 @@ static void send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, cons
 void tryst_send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header,
                      size_t header_size, const void *data, size_t size)
 {
-    note_traffic(peer);
+    tryst_note_traffic(peer);
     if (kind == TRYST_RECORD_FETCH ||
         !tryst_stream_write(&peer->stream, kind, header, header_size, data, size))
         send_copy(peer, kind, header, header_size, data, size);
@@ -106,7 +98,7 @@ static void queue(struct tryst_peer *peer, MPIR_Request *request, const void *he
                   size_t header_size, struct iovec prefix, struct tryst_buffer body, bool waiting)
 {
     struct tryst_send *send = prepare(peer, request, body);
-    note_traffic(peer);
+    tryst_note_traffic(peer);
     if (MPIDI_Request_get_type(request) == MPIDI_REQUEST_TYPE_GET_RESP) {
         tryst_request_of(request)->holds_window = true;
         tryst_window_hold(request->dev.target_win_handle);
@@ -143,6 +135,13 @@ static MPIR_Request *create_request(void)
     return request;
 }
 
+void tryst_send_follow(struct tryst_peer *peer, MPIR_Request **request)
+{
+    if (!*request)
+        *request = create_request();
+    tryst_stream_follow(&peer->stream, prepare(peer, *request, tryst_buffer_contiguous(NULL, 0)));
+}
+
 /* Makes a request, if there is none, only where the packet has not left when this returns. */
 static inline int send_contiguous(MPIDI_VC_t *vc, MPIR_Request **request, const void *header,
                                   size_t header_size, const void *data, size_t size)
@@ -154,20 +153,17 @@ static inline int send_contiguous(MPIDI_VC_t *vc, MPIR_Request **request, const 
     bool waiting = may_wait(peer, *request, header, size);
     bool written = !waiting && tryst_stream_write(&peer->stream, TRYST_RECORD_PACKET, header,
                                                   header_size, data, size);
-    note_traffic(peer);
-    if (written && tryst_stream_has_left(&peer->stream)) {
-        if (*request)
-            finish(peer, *request, true);
-        return MPI_SUCCESS;
-    }
-    if (!*request)
-        *request = create_request();
-    if (written)
-        tryst_stream_follow(&peer->stream,
-                            prepare(peer, *request, tryst_buffer_contiguous(NULL, 0)));
-    else
+    tryst_note_traffic(peer);
+    if (!written) {
+        if (!*request)
+            *request = create_request();
         queue(peer, *request, header, header_size, (struct iovec){0},
               tryst_buffer_contiguous(data, size), waiting);
+    } else if (!tryst_stream_has_left(&peer->stream)) {
+        tryst_send_follow(peer, request);
+    } else if (*request) {
+        finish(peer, *request, true);
+    }
     return MPI_SUCCESS;
 }
 

@@ -3,29 +3,68 @@
 
 enum { SENDS_PER_POLL = 1024 };
 
-static int send_at_once(MPIDI_VC_t *vc, const void *data, MPI_Aint count, MPI_Datatype type,
-                        int tag, MPIR_Comm *comm, int context_offset, MPI_Request handle)
+/* Completes the header. False if the message is not of that kind, or finds no room. */
+__attribute__((always_inline)) static inline bool
+write_message(struct tryst_peer *peer, const MPIR_Comm *comm, MPIDI_CH3_Pkt_eager_send_t *header,
+              const void *data, MPI_Aint count, MPI_Datatype type)
+{
+    int eager_max;
+    MPIDI_CH3_GET_EAGER_THRESHOLD(&eager_max, comm, peer->vc);
+    header->type = MPIDI_CH3_PKT_EAGER_SEND;
+    header->match.parts.rank = (MPIDI_Rank_t) comm->rank;
+    header->data_sz = count * MPIR_Datatype_get_basic_size(type);
+    size_t size = (size_t) header->data_sz;
+    return HANDLE_IS_BUILTIN(type) && size + sizeof *header <= (size_t) eager_max &&
+           tryst_stream_write(&peer->stream, TRYST_RECORD_PACKET, header, sizeof *header, data,
+                              size);
+}
+
+/* Returns whether the message has left. If not, the request will tell. */
+static inline bool see_off(struct tryst_peer *peer, MPIR_Request **request)
 {
     static unsigned sends;
+    bool left = tryst_stream_has_left(&peer->stream);
+    tryst_note_traffic(peer);
+    if (!left)
+        tryst_send_follow(peer, request);
     if (++sends % SENDS_PER_POLL == 0) /* or a rank that only sends would never serve the others */
         tryst_progress_in_passing();
+    return left;
+}
+
+static int send_blocking(const void *data, MPI_Aint count, MPI_Datatype type, int rank, int tag,
+                         MPIR_Comm *comm, int attributes, MPIR_Request **request)
+{
+    MPIDI_VC_t *vc;
+    MPIDI_Comm_get_vc(comm, rank, &vc);
     struct tryst_peer *peer = *tryst_peer_slot(vc);
-    if (!peer || !HANDLE_IS_BUILTIN(type) || !peer->stream.link->transport->shared_memory ||
-        !tryst_stream_is_clear(&peer->stream))
-        return false;
     MPIDI_CH3_Pkt_eager_send_t header = {
-        .type = MPIDI_CH3_PKT_EAGER_SEND,
-        .match.parts = {.tag = tag,
-                        .rank = (MPIDI_Rank_t) comm->rank,
-                        .context_id = comm->context_id + context_offset},
-        .sender_req_id = handle,
-        .data_sz = count * MPIR_Datatype_get_basic_size(type)};
-    size_t size = (size_t) header.data_sz;
-    int eager_max;
-    MPIDI_CH3_GET_EAGER_THRESHOLD(&eager_max, comm, vc);
-    return size + sizeof header <= (size_t) eager_max &&
-           tryst_stream_fits_record(&peer->stream, size) &&
-           tryst_shm_write(peer->stream.link, &header, sizeof header, data, size);
+        .match.parts = {.tag = tag, .context_id = comm->context_id + attributes},
+        .sender_req_id = MPI_REQUEST_NULL};
+    if (attributes != MPIR_PT2PT_ATTR_CONTEXT_OFFSET(attributes) || comm->revoked ||
+        vc->state != MPIDI_VC_STATE_ACTIVE || !peer ||
+        !write_message(peer, comm, &header, data, count, type))
+        return MPIDI_CH3_Send(data, count, type, rank, tag, comm, attributes, request);
+    *request = NULL;
+    see_off(peer, request);
+    return MPI_SUCCESS;
+}
+
+static int send_nonblocking(MPIDI_VC_t *vc, MPIR_Request *request)
+{
+    struct tryst_peer *peer = *tryst_peer_slot(vc);
+    MPIDI_CH3_Pkt_eager_send_t header = {.match = request->dev.match,
+                                         .sender_req_id = request->handle};
+    if (!peer || peer->stream.link->transport->costly_flush || /* it may join a burst */
+        !write_message(peer, request->comm, &header, request->dev.user_buf, request->dev.user_count,
+                       request->dev.datatype))
+        return false;
+    MPIDI_Request_set_msg_type(request, MPIDI_REQUEST_EAGER_MSG);
+    if (see_off(peer, &request)) {
+        MPIR_cc_set(&request->cc, 0);
+        MPIR_Object_set_ref(request, 1);
+    }
+    return true;
 }
 
 bool tryst_shortcut_receive(const struct tryst_record *record)
@@ -60,5 +99,6 @@ bool tryst_shortcut_receive(const struct tryst_record *record)
 
 void tryst_shortcuts_enable(bool enabled)
 {
-    MPIDI_CH3_Send_at_once = enabled ? send_at_once : NULL;
+    MPIDI_CH3_Send_hook = enabled ? send_blocking : MPIDI_CH3_Send;
+    MPIDI_CH3_Isend_at_once = enabled ? send_nonblocking : NULL;
 }

@@ -108,6 +108,7 @@ struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job, struct tryst_su
     struct tryst_ofi *ofi = tryst_alloc(sizeof *ofi);
     *ofi = (struct tryst_ofi){
         .fabric = {.grade = grade,
+                   .roundabout = tryst_ofi_is_layered_tcp(info),
                    .frame_max = tryst_min(software ? TRYST_SOCKET_FRAME : 16 * TRYST_KIB,
                                           info->ep_attr->max_msg_size),
                    .gathers = software && info->tx_attr->iov_limit >= TRYST_FRAME_PIECES &&

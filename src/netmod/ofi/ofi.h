@@ -64,6 +64,8 @@ static inline void *tryst_ofi_descriptor(struct fid_mr *region)
 /* Loads libfabric and picks the best provider. NULL with tryst_error(). */
 struct fi_info *tryst_ofi_choose(const struct tryst_job *job, struct tryst_survey *survey,
                                  enum tryst_fabric_grade *grade);
+/* Before 1.18, TCP goes through rxm, which adds a third to a short message's time. */
+bool tryst_ofi_is_layered_tcp(const struct fi_info *info);
 /* False, with tryst_error(), unless the result is 0. */
 bool tryst_ofi_check(ssize_t result, const char *call);
 /* What became of an operation, by the result of the call that started it. */

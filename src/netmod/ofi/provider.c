@@ -25,6 +25,11 @@ static const struct known_provider {
     {"psm3", TRYST_GRADE_GENERIC},
 };
 
+bool tryst_ofi_is_layered_tcp(const struct fi_info *info)
+{
+    return !strcmp(info->fabric_attr->prov_name, "tcp;ofi_rxm");
+}
+
 bool tryst_ofi_check(ssize_t result, const char *call)
 {
     return !result || tryst_fail("%s: %s%s", call, tryst_ofi_api.fi_strerror((int) -result),
@@ -136,7 +141,7 @@ struct fi_info *tryst_ofi_choose(const struct tryst_job *job, struct tryst_surve
                    getenv("FI_PROVIDER") ? getenv("FI_PROVIDER") : "not set");
         return NULL;
     }
-    if (!strcmp(best->fabric_attr->prov_name, "tcp;ofi_rxm"))
+    if (tryst_ofi_is_layered_tcp(best))
         setenv("FI_OFI_RXM_EAGER_LIMIT", "262144", 0); /* or it cuts frames into 16 KiB */
     size_t place = place_of(best);
     *grade = place < TRYST_COUNT_OF(known) ? known[place].grade : TRYST_GRADE_SOFTWARE;

@@ -124,19 +124,23 @@ static void publish(struct tryst_link *link, enum tryst_record_kind kind, const 
     notify(neighbour);
 }
 
-__attribute__((flatten)) bool tryst_shm_write(struct tryst_link *link, const void *header,
-                                              size_t header_size, const void *data, size_t size)
+__attribute__((flatten)) static bool write_record(struct tryst_link *link,
+                                                  enum tryst_record_kind kind, const void *header,
+                                                  size_t header_size, const void *data, size_t size)
 {
     void *room = claim(link, header_size, size);
     if (!room)
         return false;
     tryst_copy_small(room, data, size);
-    publish(link, TRYST_RECORD_PACKET, header, header_size, size);
+    publish(link, kind, header, header_size, size);
     return true;
 }
 
-const struct tryst_transport tryst_shm_transport = {
-    .memory = &tryst_attach_memory, .shared_memory = true, .claim = claim, .publish = publish};
+const struct tryst_transport tryst_shm_transport = {.memory = &tryst_attach_memory,
+                                                    .shared_memory = true,
+                                                    .claim = claim,
+                                                    .publish = publish,
+                                                    .write = write_record};
 
 static void attach_neighbour(struct tryst_shm *shm, char *segment, unsigned rank)
 {

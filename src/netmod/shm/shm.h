@@ -18,9 +18,6 @@ struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank, b
                                  const struct tryst_doorbell *bell);
 void tryst_shm_close(struct tryst_shm *shm);
 struct tryst_link *tryst_shm_link(struct tryst_shm *shm, unsigned rank);
-/* Claims, fills and publishes a packet of one record, in one call. False if there is no room. */
-bool tryst_shm_write(struct tryst_link *link, const void *header, size_t header_size,
-                     const void *data, size_t size);
 /* By local rank. NULL if some rank is threaded, and so may be in several collectives at once. */
 struct tryst_board *tryst_shm_boards(const struct tryst_shm *shm);
 /* Wakes the neighbours, as a record would. */

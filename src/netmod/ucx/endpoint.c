@@ -122,32 +122,47 @@ static void frame_sent(void *request, ucs_status_t status, void *context)
         ucx->fabric.listener->sent(frame, tryst_ucx_check(status, "ucp_am_send_nbx"));
 }
 
-enum tryst_status tryst_ucx_send(struct tryst_fabric *fabric, void *endpoint,
-                                 struct tryst_frame *frame)
+ucp_request_param_t tryst_ucx_send_parameters(void)
 {
-    ucp_request_param_t parameters = {.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
-                                                      UCP_OP_ATTR_FIELD_USER_DATA |
-                                                      UCP_OP_ATTR_FIELD_FLAGS,
-                                      .flags = UCP_AM_SEND_FLAG_EAGER,
-                                      .cb.send = frame_sent,
-                                      .user_data = frame};
-    frame->scratch[0] = tryst_ucx_of(fabric);
-    const void *buffer = frame->bytes;
-    size_t count = frame->size;
-    if (frame->loan.iov_len) {
-        struct iovec pieces[TRYST_FRAME_PIECES];
-        ucp_dt_iov_t *list = (void *) &frame->scratch[1]; /* UCX keeps referring to it */
-        tryst_frame_pieces(frame, pieces);
-        for (count = 0; count < TRYST_FRAME_PIECES && pieces[count].iov_len; count++)
-            list[count] = (ucp_dt_iov_t){pieces[count].iov_base, pieces[count].iov_len};
-        parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
-        parameters.datatype = ucp_dt_make_iov();
-        buffer = list;
-    }
-    ucs_status_ptr_t request =
-        tryst_ucx_api.ucp_am_send_nbx(((struct tryst_ucx_endpoint *) endpoint)->handle,
-                                      TRYST_UCX_FRAME_ID, NULL, 0, buffer, count, &parameters);
+    return (ucp_request_param_t){.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK |
+                                                 UCP_OP_ATTR_FIELD_USER_DATA |
+                                                 UCP_OP_ATTR_FIELD_FLAGS,
+                                 .flags = UCP_AM_SEND_FLAG_EAGER,
+                                 .cb.send = frame_sent};
+}
+
+static inline enum tryst_status send_message(const struct tryst_ucx_endpoint *endpoint,
+                                             const void *buffer, size_t count,
+                                             const ucp_request_param_t *parameters)
+{
+    ucs_status_ptr_t request = tryst_ucx_api.ucp_am_send_nbx(endpoint->handle, TRYST_UCX_FRAME_ID,
+                                                             NULL, 0, buffer, count, parameters);
     if (UCS_PTR_IS_PTR(request))
         return TRYST_STARTED;
     return tryst_ucx_check(UCS_PTR_STATUS(request), "ucp_am_send_nbx") ? TRYST_DONE : TRYST_REFUSED;
+}
+
+__attribute__((noinline)) static enum tryst_status
+send_with_loan(const struct tryst_ucx_endpoint *endpoint, struct tryst_frame *frame)
+{
+    ucp_request_param_t parameters = endpoint->ucx->send_parameters;
+    struct iovec pieces[TRYST_FRAME_PIECES];
+    ucp_dt_iov_t *list = (void *) &frame->scratch[1]; /* UCX keeps referring to it */
+    size_t count = 0;
+    tryst_frame_pieces(frame, pieces);
+    for (; count < TRYST_FRAME_PIECES && pieces[count].iov_len; count++)
+        list[count] = (ucp_dt_iov_t){pieces[count].iov_base, pieces[count].iov_len};
+    parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_DATATYPE;
+    parameters.datatype = ucp_dt_make_iov();
+    return send_message(endpoint, list, count, &parameters);
+}
+
+enum tryst_status tryst_ucx_send(struct tryst_fabric *fabric, void *endpoint,
+                                 struct tryst_frame *frame)
+{
+    struct tryst_ucx *ucx = frame->scratch[0] = tryst_ucx_of(fabric);
+    ucx->send_parameters.user_data = frame;
+    return frame->loan.iov_len
+               ? send_with_loan(endpoint, frame)
+               : send_message(endpoint, frame->bytes, frame->size, &ucx->send_parameters);
 }

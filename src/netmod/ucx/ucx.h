@@ -57,6 +57,7 @@ struct tryst_ucx {
     ucp_context_h context;
     ucp_worker_h worker;
     ucp_address_t *address;
+    ucp_request_param_t send_parameters; /* filled in once */
     LIST_HEAD(, tryst_ucx_endpoint) endpoints;
     LIST_HEAD(, tryst_ucx_rma) rma_in_flight;
     bool outlives_ranks, has_dead_endpoints, stopped;
@@ -82,6 +83,7 @@ ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, struct tryst_s
 void *tryst_ucx_connect(struct tryst_fabric *fabric, const void *address, size_t size,
                         bool foreign);
 void tryst_ucx_disconnect(struct tryst_fabric *fabric, void *endpoint);
+ucp_request_param_t tryst_ucx_send_parameters(void);
 enum tryst_status tryst_ucx_send(struct tryst_fabric *fabric, void *endpoint,
                                  struct tryst_frame *frame);
 void tryst_ucx_close_dead_endpoints(struct tryst_ucx *ucx);

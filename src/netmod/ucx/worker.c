@@ -97,6 +97,7 @@ struct tryst_fabric *tryst_ucx_open(const struct tryst_job *job, struct tryst_su
                                          .arm = arm,
                                          .stop = stop,
                                          .close = close_fabric}};
+    ucx->send_parameters = tryst_ucx_send_parameters();
     ucx->outlives_ranks = job->outlives_ranks;
     ucx->context = tryst_ucx_open_context(job, survey, &ucx->fabric);
     if (!ucx->context || !open_worker(ucx)) {

@@ -22,12 +22,12 @@ static void show_versions(void)
     output_close();
 }
 
-static unsigned show_library(enum tryst_library library, char *description, size_t room)
+static enum tryst_merit show_library(enum tryst_library library, char *description, size_t room)
 {
     struct tryst_survey survey;
     struct tryst_fabric *fabric =
         tryst_fabric_open(library, &(struct tryst_job){.ranks = 2}, &survey);
-    unsigned merit = tryst_fabric_merit(library, fabric ? fabric->grade : TRYST_GRADE_UNUSABLE);
+    enum tryst_merit merit = tryst_fabric_merit(library, fabric);
     output_open(tryst_fabric_name(library), false);
     output_flag("usable", fabric);
     output_text(fabric ? "uses" : "problem", fabric ? fabric->description : tryst_error());
@@ -49,19 +49,22 @@ static unsigned show_library(enum tryst_library library, char *description, size
 static void show_transports(void)
 {
     static const char *const reasons[TRYST_BEST_MERIT + 1] = {
-        "neither library is usable, so MPICH's own netmod serves",
-        "no RDMA device was found, and libfabric is unusable",
-        "no RDMA device was found, and over TCP libfabric is preferred",
-        "only UCX can use the RDMA device",
-        "on a device that both reach through plain verbs, libfabric is preferred",
-        "libfabric has a provider made for this device",
-        "UCX drives this device through its own interface"};
+        [TRYST_UNUSABLE] = "neither library is usable, so MPICH's own netmod serves",
+        [TRYST_ROUNDABOUT] = "no RDMA device was found, and UCX is unusable",
+        [TRYST_UCX_SOCKETS] =
+            "no RDMA device was found, and libfabric is unusable or older than 1.18",
+        [TRYST_OFI_SOCKETS] = "no RDMA device was found, and over TCP libfabric is preferred",
+        [TRYST_UCX_GENERIC] = "only UCX can use the RDMA device",
+        [TRYST_OFI_GENERIC] =
+            "on a device that both reach through plain verbs, libfabric is preferred",
+        [TRYST_OFI_NATIVE] = "libfabric has a provider made for this device",
+        [TRYST_UCX_NATIVE] = "UCX drives this device through its own interface"};
     char descriptions[TRYST_ANY_LIBRARY][TRYST_LIST_MAX];
     enum tryst_library chosen = TRYST_ANY_LIBRARY;
-    unsigned best = 0;
+    enum tryst_merit best = TRYST_UNUSABLE;
     output_open("libraries", false);
     for (enum tryst_library library = 0; library < TRYST_ANY_LIBRARY; library++) {
-        unsigned merit = show_library(library, descriptions[library], sizeof *descriptions);
+        enum tryst_merit merit = show_library(library, descriptions[library], sizeof *descriptions);
         if (merit > best) {
             best = merit;
             chosen = library;
