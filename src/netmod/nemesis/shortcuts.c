@@ -3,19 +3,42 @@
 
 enum { SENDS_PER_POLL = 1024 };
 
-/* Completes the header. False if the message is not of that kind, or finds no room. */
+/* Copying what was just stored field by field would wait for all earlier stores, among them the
+ * last message's to another core. So the header is put together in registers, and stored in halves.
+ */
+union header {
+    MPIDI_CH3_Pkt_eager_send_t fields;
+    __attribute__((vector_size(16))) uint64_t halves[2];
+};
+
+_Static_assert(sizeof(union header) == sizeof(MPIDI_CH3_Pkt_eager_send_t) &&
+                   offsetof(union header, fields.sender_req_id) == 16,
+               "each field has a word");
+
+static inline uint64_t word_with(int value)
+{
+    union {
+        uint64_t whole;
+        int first;
+    } word = {0};
+    word.first = value;
+    return word.whole;
+}
+
+/* False if the message is not of that kind, or finds no room. */
 __attribute__((always_inline)) static inline bool
-write_message(struct tryst_peer *peer, const MPIR_Comm *comm, MPIDI_CH3_Pkt_eager_send_t *header,
-              const void *data, MPI_Aint count, MPI_Datatype type)
+write_message(struct tryst_peer *peer, const MPIR_Comm *comm, int tag, int context,
+              MPI_Request handle, const void *data, MPI_Aint count, MPI_Datatype type)
 {
     int eager_max;
     MPIDI_CH3_GET_EAGER_THRESHOLD(&eager_max, comm, peer->vc);
-    header->type = MPIDI_CH3_PKT_EAGER_SEND;
-    header->match.parts.rank = (MPIDI_Rank_t) comm->rank;
-    header->data_sz = count * MPIR_Datatype_get_basic_size(type);
-    size_t size = (size_t) header->data_sz;
-    return HANDLE_IS_BUILTIN(type) && size + sizeof *header <= (size_t) eager_max &&
-           tryst_stream_write(&peer->stream, TRYST_RECORD_PACKET, header, sizeof *header, data,
+    size_t size = (size_t) count * (size_t) MPIR_Datatype_get_basic_size(type);
+    MPIDI_Message_match match = {
+        .parts = {.tag = tag, .rank = (MPIDI_Rank_t) comm->rank, .context_id = context}};
+    union header header = {
+        .halves = {{word_with(MPIDI_CH3_PKT_EAGER_SEND), match.whole}, {word_with(handle), size}}};
+    return HANDLE_IS_BUILTIN(type) && size + sizeof header <= (size_t) eager_max &&
+           tryst_stream_write(&peer->stream, TRYST_RECORD_PACKET, &header, sizeof header, data,
                               size);
 }
 
@@ -38,12 +61,10 @@ static int send_blocking(const void *data, MPI_Aint count, MPI_Datatype type, in
     MPIDI_VC_t *vc;
     MPIDI_Comm_get_vc(comm, rank, &vc);
     struct tryst_peer *peer = *tryst_peer_slot(vc);
-    MPIDI_CH3_Pkt_eager_send_t header = {
-        .match.parts = {.tag = tag, .context_id = comm->context_id + attributes},
-        .sender_req_id = MPI_REQUEST_NULL};
     if (attributes != MPIR_PT2PT_ATTR_CONTEXT_OFFSET(attributes) || comm->revoked ||
         vc->state != MPIDI_VC_STATE_ACTIVE || !peer ||
-        !write_message(peer, comm, &header, data, count, type))
+        !write_message(peer, comm, tag, comm->context_id + attributes, MPI_REQUEST_NULL, data,
+                       count, type))
         return MPIDI_CH3_Send(data, count, type, rank, tag, comm, attributes, request);
     *request = NULL;
     see_off(peer, request);
@@ -53,11 +74,10 @@ static int send_blocking(const void *data, MPI_Aint count, MPI_Datatype type, in
 static int send_nonblocking(MPIDI_VC_t *vc, MPIR_Request *request)
 {
     struct tryst_peer *peer = *tryst_peer_slot(vc);
-    MPIDI_CH3_Pkt_eager_send_t header = {.match = request->dev.match,
-                                         .sender_req_id = request->handle};
     if (!peer || peer->stream.link->transport->costly_flush || /* it may join a burst */
-        !write_message(peer, request->comm, &header, request->dev.user_buf, request->dev.user_count,
-                       request->dev.datatype))
+        !write_message(peer, request->comm, request->dev.match.parts.tag,
+                       request->dev.match.parts.context_id, request->handle, request->dev.user_buf,
+                       request->dev.user_count, request->dev.datatype))
         return false;
     MPIDI_Request_set_msg_type(request, MPIDI_REQUEST_EAGER_MSG);
     if (see_off(peer, &request)) {
