@@ -59,7 +59,17 @@ static void pack(struct tryst_buffer *buffer, size_t offset, void *to, size_t si
 
 static void unpack(struct tryst_buffer *buffer, size_t offset, const void *from, size_t size)
 {
-    transfer(buffer->state, false, offset, (char *) from, size);
+    /* The engine is several times slower on misaligned elements, as UCX hands them over. */
+    _Alignas(TRYST_LINE) char aligned[16 * TRYST_KIB];
+    if (((uintptr_t) from - offset) % sizeof(double) == 0 || buffer->block_size > TRYST_LINE) {
+        transfer(buffer->state, false, offset, (char *) from, size);
+        return;
+    }
+    for (size_t done = 0, part; done < size; done += part) {
+        char *start = aligned + (offset + done) % GRAIN;
+        part = tryst_min(size - done, (size_t) (aligned + sizeof aligned - start));
+        transfer(buffer->state, false, offset + done, memcpy(start, (const char *) from + done, part), part);
+    }
 }
 
 static void look_up_blocks(struct cursor *cursor, size_t offset)
