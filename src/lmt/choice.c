@@ -118,6 +118,14 @@ static enum situation situation_of(const struct tryst_transfer *receiver, enum t
                : CONTIGUOUS;
 }
 
+/* Many gets or puts both ways pile up in the kernel's buffers, past the cache, where credits keep
+ * copies few. Timing cannot show that: it pays only if both sides change at once. */
+static bool is_two_way_stream(const struct tryst_transfer *receiver)
+{
+    return receiver->peer->memory->style == TRYST_RMA_BY_BOTH &&
+           receiver->lmt->forced == TRYST_AUTO && receiver->peer->sends > 2;
+}
+
 static struct tryst_record_of_class *record_for(struct tryst_transfer *transfer,
                                                 enum situation situation)
 {
@@ -194,6 +202,8 @@ static struct tryst_trial begin_timing(struct tryst_record_of_class *record, uns
 
 struct tryst_method tryst_choose(struct tryst_transfer *receiver, enum tryst_shape sender)
 {
+    if (is_two_way_stream(receiver))
+        return (struct tryst_method){TRYST_COPY, 0};
     bool rma_works = sender != TRYST_OPAQUE && receiver->shape != TRYST_OPAQUE &&
                      !receiver->peer->link->rma_refused;
     enum situation situation = situation_of(receiver, sender);

@@ -68,7 +68,8 @@ static void unpack(struct tryst_buffer *buffer, size_t offset, const void *from,
     for (size_t done = 0, part; done < size; done += part) {
         char *start = aligned + (offset + done) % GRAIN;
         part = tryst_min(size - done, (size_t) (aligned + sizeof aligned - start));
-        transfer(buffer->state, false, offset + done, memcpy(start, (const char *) from + done, part), part);
+        transfer(buffer->state, false, offset + done,
+                 memcpy(start, (const char *) from + done, part), part);
     }
 }
 
