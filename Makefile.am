@@ -63,6 +63,9 @@ test/bin/decoders: $(srcdir)/test/fuzz/decoders.c $(engine_sources) $(unit_suppo
 test/bin/burst: $(srcdir)/test/unit/burst.c $(srcdir)/src/netmod/burst.c $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
 
+test/bin/quota: $(srcdir)/test/unit/quota.c $(srcdir)/src/netmod/quota.c $(unit_support)
+	$(UNIT_COMPILE) $(SANITIZE)
+
 test/bin/fastbox: $(srcdir)/test/unit/fastbox.c $(unit_support)
 	$(UNIT_COMPILE) -fsanitize=thread -pthread
 
@@ -87,7 +90,7 @@ network_libraries = $(filter-out no,$(HAVE_UCX:yes=ucx) $(HAVE_OFI:yes=ofi))
 TEST_SETTINGS = BIN='$(abs_builddir)/test/bin' MPIEXEC='$(STAGE)$(bindir)/mpiexec' \
     LIBRARIES='$(network_libraries)' LD_LIBRARY_PATH='$(STAGE)$(libdir)'"$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
-check-local: $(addprefix test/bin/,engine decoders burst fastbox mpi-test) \
+check-local: $(addprefix test/bin/,engine decoders burst quota fastbox mpi-test) \
     $(if $(filter ofi,$(network_libraries)),test/bin/demanding.so)
 	$(TEST_SETTINGS) $(srcdir)/test/run
 

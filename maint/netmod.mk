@@ -80,6 +80,7 @@ libtrystcore_la_SOURCES = \
     %D%/src/netmod/outbound.c \
     %D%/src/netmod/patience.c \
     %D%/src/netmod/probe.c \
+    %D%/src/netmod/quota.c \
     %D%/src/netmod/shm/attach.c \
     %D%/src/netmod/shm/board.c \
     %D%/src/netmod/shm/shm.c \

@@ -1,18 +1,6 @@
 # shellcheck shell=bash disable=SC2154,SC2016
 # Part of test/run: containers, limits, dead peers and stray traffic. Inner shells expand what is in single quotes.
 
-# Root, too, without its capabilities.
-ordinary=(prlimit --memlock=65536)
-((EUID != 0)) || ordinary+=(setpriv --bounding-set=-all --inh-caps=-all)
-
-# wrapped 'COMMAND' PATH RANKS ...: as launch, with each rank under the command.
-wrapped() {
-    local program
-    read -ra program <<<"$1"
-    program+=("$BIN/mpi-test")
-    on "${@:2}"
-}
-
 # after 'SETUP' COMMAND...: runs both in namespaces of their own.
 after() {
     local state
@@ -81,6 +69,11 @@ differing() {
 for setting in NEMESIS_NETMOD=tcp NEMESIS_NETMOD=ucx ENABLE_FT=1 NO_COLLECTIVE_FINALIZE=1 NOLOCAL=1 TRYST_REPORT=1; do
     check "ranks differ in $setting" within 20 says failing "differ in .*${setting%=*}" differing "MPIR_CVAR_$setting"
 done
+
+if [[ $LIBRARIES == *ofi* ]]; then
+    MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_NEMESIS_NETMOD=ofi check "ranks differ in their provider" within 20 says failing 'the same FI_PROVIDER' \
+        differing FI_PROVIDER=sockets
+fi
 
 check "shm without memory" within 20 says failing 'out of memory.*Raise the limit' launch shm 2 MPIR_CVAR_TRYST_LMT=get out_of_memory
 check_in_namespaces "shm without room for a segment" within 20 says failing 'shared memory.*kernel.shmmax' \

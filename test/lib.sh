@@ -63,6 +63,18 @@ launch() {
     on "$@"
 }
 
+# wrapped 'COMMAND' PATH RANKS ...: as launch, with each rank under the command.
+wrapped() {
+    local program
+    read -ra program <<<"$1"
+    program+=("$BIN/mpi-test")
+    on "${@:2}"
+}
+
+# A command that runs another as a user with few rights: root, too, without its capabilities.
+ordinary=(prlimit --memlock=65536)
+((EUID != 0)) || ordinary+=(setpriv --bounding-set=-all --inh-caps=-all)
+
 # A job that succeeds prints nothing.
 silent() {
     local output

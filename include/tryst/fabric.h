@@ -56,7 +56,8 @@ struct tryst_fabric {
     struct tryst_memory memory;
     struct tryst_fabric_listener *listener; /* set by the user, before the first poll */
     enum tryst_fabric_grade grade;
-    bool roundabout; /* the library takes a slow way to its sockets */
+    bool passed_over_device; /* for the sake of `sockets_only` */
+    bool roundabout;         /* the library takes a slow way to its sockets */
     char description[TRYST_LIST_MAX];
     char interfaces[TRYST_LIST_MAX]; /* a list of those that its sockets use */
     size_t frame_max;                /* at least 4 KiB */
@@ -86,8 +87,13 @@ struct tryst_fabric {
 struct tryst_job {
     size_t ranks;
     bool outlives_ranks;          /* it goes on when one dies */
+    bool sockets_only;            /* no RDMA device is to be used */
     char avoided[TRYST_LIST_MAX]; /* the interfaces that lead to no other host */
 };
+
+#define TRYST_DEVICES_ONLY                                                                         \
+    "its settings leave only RDMA devices, and those need 64 MiB of locked memory and a device "   \
+    "on every rank. Raise `ulimit -l`, or allow TCP"
 
 /* What opening a library found out. Each is empty if it got no further. */
 struct tryst_survey {

@@ -1,6 +1,8 @@
 #include "fabrics.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -8,6 +10,8 @@
 
 /* Short of descriptors, the libraries fail in ways that name no cause, or abort. */
 enum { DESCRIPTORS_NEEDED = 32 };
+
+#define LOCKED_MEMORY_NEEDED (64 * TRYST_MIB)
 
 static const struct {
     const char *name, *option;
@@ -39,6 +43,15 @@ static bool has_descriptors(void)
            tryst_fail("only %u descriptors are free. Raise `ulimit -n`", unused);
 }
 
+/* A mapping without access takes no memory, but meets the same limit and privilege as a device. */
+bool tryst_fabric_may_lock_enough(void)
+{
+    void *trial = mmap(NULL, LOCKED_MEMORY_NEEDED, PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+    return trial != MAP_FAILED ? !munmap(trial, LOCKED_MEMORY_NEEDED)
+                               : errno != EAGAIN && errno != EPERM;
+}
+
 struct tryst_fabric *tryst_fabric_open(enum tryst_library library, const struct tryst_job *job,
                                        struct tryst_survey *survey)
 {
@@ -47,7 +60,10 @@ struct tryst_fabric *tryst_fabric_open(enum tryst_library library, const struct 
         tryst_fail("this build lacks it. Configure Tryst with %s", libraries[library].option);
         return NULL;
     }
-    return has_descriptors() ? libraries[library].open(job, survey) : NULL;
+    /* UCX would open the device all the same, and then try for ever to get its buffers. */
+    struct tryst_job here = *job;
+    here.sockets_only |= !tryst_fabric_may_lock_enough();
+    return has_descriptors() ? libraries[library].open(&here, survey) : NULL;
 }
 
 enum tryst_merit tryst_fabric_merit(enum tryst_library library, const struct tryst_fabric *fabric)

@@ -8,6 +8,8 @@ enum tryst_library { TRYST_UCX, TRYST_OFI, TRYST_ANY_LIBRARY };
 
 /* As MPIR_CVAR_NEMESIS_NETMOD has it. */
 const char *tryst_fabric_name(enum tryst_library library);
+/* For an RDMA device. Otherwise the libraries keep to sockets. */
+bool tryst_fabric_may_lock_enough(void);
 /* NULL with tryst_error(). Either way, the survey says what was found. */
 struct tryst_fabric *tryst_fabric_open(enum tryst_library library, const struct tryst_job *job,
                                        struct tryst_survey *survey);

@@ -1,11 +1,11 @@
 #include "patience.h"
 
 #include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
-enum { POLLS_PER_LOOK = 256, QUICK_YIELDS = 32, YIELD_PAUSE = 8 };
+#include "quota.h"
+
+enum { POLLS_PER_LOOK = 256, QUICK_YIELDS = 32, YIELD_PAUSE = 8, TURNS_AWAITED = 4 };
 
 #define YIELD_AFTER (10 * TRYST_MICROSECOND)
 #define SLOW_YIELD (1500) /* nanoseconds: another process ran meanwhile */
@@ -16,43 +16,13 @@ enum { POLLS_PER_LOOK = 256, QUICK_YIELDS = 32, YIELD_PAUSE = 8 };
 #define LONGEST_NAP (100 * TRYST_MILLISECOND)
 #define LONGEST_RESTLESS_NAP TRYST_MILLISECOND
 
-static bool read_line(const char *path, const char *start, char *line, int size)
-{
-    FILE *file = fopen(path, "re");
-    bool found = false;
-    while (file && !found && fgets(line, size, file))
-        found = strncmp(line, start, strlen(start)) == 0;
-    if (file)
-        fclose(file);
-    return found;
-}
-
-/* Under a cgroup's quota, yields are quick and yet spinning takes time from those who work. */
-static bool quota_is_below(unsigned cores)
-{
-    char group[1024], path[sizeof group + 32], limit[64];
-    if (!read_line("/proc/self/cgroup", "0::", group, sizeof group))
-        return false;
-    group[strcspn(group, "\n")] = '/';
-    for (char *slash; (slash = strrchr(group, '/'));) {
-        *slash = '\0';
-        snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group + strlen("0::"));
-        if (!read_line(path, "", limit, sizeof limit))
-            continue;
-        char *period;
-        unsigned long quota = strtoul(limit, &period, 10);
-        if (quota && quota < cores * strtoul(period, NULL, 10))
-            return true;
-    }
-    return false;
-}
-
 struct tryst_patience tryst_patience_for(unsigned ranks_on_node)
 {
+    /* Under a quota, yields are quick and yet spinning takes time from those who work. */
+    bool rationed = tryst_quota_is_below(ranks_on_node, "/proc/self/cgroup", "/sys/fs/cgroup");
     size_t ranks_per_core = ranks_on_node / (size_t) sysconf(_SC_NPROCESSORS_ONLN);
-    return (struct tryst_patience){
-        .longest_yield = TIME_SLICE * tryst_max(ranks_per_core, 1),
-        .sleep_after = quota_is_below(ranks_on_node) ? SLEEP_AFTER_UNDER_QUOTA : SLEEP_AFTER};
+    return (struct tryst_patience){.longest_yield = TIME_SLICE * tryst_max(ranks_per_core, 1),
+                                   .sleep_after = rationed ? SLEEP_AFTER_UNDER_QUOTA : SLEEP_AFTER};
 }
 
 static void yield(struct tryst_patience *patience, void (*blocking_yield)(void))
@@ -92,8 +62,8 @@ enum tryst_idleness tryst_patience_wait(struct tryst_patience *patience, unsigne
     if (blocking_yield && patience->now < patience->no_yield_until)
         return idle > YIELD_AFTER ? TRYST_DROWSY : TRYST_IDLE;
     /* Waiting for ranks that wait their turn on a core is no reason to sleep. */
-    bool drowsy =
-        idle > patience->sleep_after + tryst_min(patience->given_away, 4 * patience->longest_yield);
+    bool drowsy = idle > patience->sleep_after + tryst_min(patience->given_away,
+                                                           TURNS_AWAITED * patience->longest_yield);
     if (patience->crowding || idle > YIELD_AFTER)
         yield(patience, blocking_yield);
     return drowsy && patience->idle_since ? TRYST_DROWSY : TRYST_IDLE;

@@ -68,6 +68,16 @@ static void open_network(void)
     tryst.network = tryst_network_open(tryst.fabric, &setup);
 }
 
+/* For a rank with an RDMA device in a job in which some have none. */
+static bool reopen_on_sockets(void)
+{
+    struct outcome outcome;
+    job.sockets_only = true;
+    tryst.fabric->close(tryst.fabric);
+    tryst.fabric = try_library(current, &outcome);
+    return tryst.fabric || tryst_fail("%s", outcome.reason);
+}
+
 static bool open_best(enum tryst_library wanted, bool together, bool *none_works)
 {
     struct outcome outcomes[TRYST_ANY_LIBRARY] = {0};
@@ -94,6 +104,13 @@ static bool open_best(enum tryst_library wanted, bool together, bool *none_works
     if (!tryst.fabric)
         return tryst_fail("%s%s%s", outcomes[0].reason, wanted == TRYST_ANY_LIBRARY ? "; " : "",
                           outcomes[1].reason);
+    if (best <= TRYST_OFI_SOCKETS && tryst.fabric->grade != TRYST_GRADE_SOFTWARE &&
+        !reopen_on_sockets())
+        return false;
+    if (together && MPIR_Process.rank == 0 && tryst.fabric->passed_over_device)
+        fputs("Tryst: using TCP, since not every rank has an RDMA device and the locked memory for "
+              "it. Run tryst-info on each host.\n",
+              stderr);
     open_network();
     return true;
 }

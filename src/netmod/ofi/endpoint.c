@@ -10,15 +10,27 @@ static void *connect_to(struct tryst_fabric *fabric, const void *address, size_t
 {
     (void) foreign;
     struct tryst_ofi *ofi = tryst_ofi_of(fabric);
-    char name[sizeof ofi->name] = {0};
+    struct tryst_ofi_address other = {0};
+    memcpy(&other, address, tryst_min(size, sizeof other - 1));
     fi_addr_t *peer = tryst_alloc(sizeof *peer);
-    memcpy(name, address, tryst_min(size, sizeof name - 1));
-    if (fi_av_insert(ofi->addresses, name, 1, peer, 0, NULL) == 1)
+    if (!memcmp(other.provider, ofi->address.provider, sizeof other.provider) &&
+        fi_av_insert(ofi->addresses, other.name, 1, peer, 0, NULL) == 1)
         return peer;
     free(peer);
-    tryst_fail("provider %s cannot use its address. Give all ranks the same FI_PROVIDER",
-               ofi->info->fabric_attr->prov_name);
+    tryst_fail(
+        "provider %s cannot use its address, which is of %.*s. Give all ranks the same FI_PROVIDER",
+        ofi->address.provider, (int) sizeof other.provider, other.provider);
     return NULL;
+}
+
+static bool learn_address(struct tryst_ofi *ofi)
+{
+    struct tryst_ofi_address *own = &ofi->address;
+    size_t size = sizeof own->name;
+    int result = fi_getname(&ofi->endpoint->fid, own->name, &size);
+    tryst_append(own->provider, sizeof own->provider, "%s", ofi->info->fabric_attr->prov_name);
+    ofi->fabric.address_size = sizeof own->provider + size;
+    return tryst_ofi_check(result, "fi_getname");
 }
 
 /* The address stays known: removing it would cut a newer link to the same process. The provider
@@ -79,7 +91,6 @@ static bool open_completions(struct tryst_ofi *ofi)
 static bool open_endpoint(struct tryst_ofi *ofi, size_t ranks)
 {
     struct fi_av_attr table = {.type = FI_AV_TABLE, .count = ranks};
-    ofi->fabric.address_size = sizeof ofi->name;
     return tryst_ofi_check(tryst_ofi_api.fi_fabric(ofi->info->fabric_attr, &ofi->provider, NULL),
                            "fi_fabric") &&
            tryst_ofi_check(fi_domain(ofi->provider, ofi->info, &ofi->domain, NULL), "fi_domain") &&
@@ -90,30 +101,29 @@ static bool open_endpoint(struct tryst_ofi *ofi, size_t ranks)
            tryst_ofi_check(fi_ep_bind(ofi->endpoint, &ofi->addresses->fid, 0), "fi_ep_bind") &&
            tryst_ofi_check(fi_ep_bind(ofi->endpoint, &ofi->completions->fid, FI_TRANSMIT | FI_RECV),
                            "fi_ep_bind") &&
-           tryst_ofi_check(fi_enable(ofi->endpoint), "fi_enable") &&
-           tryst_ofi_check(fi_getname(&ofi->endpoint->fid, ofi->name, &ofi->fabric.address_size),
-                           "fi_getname");
+           tryst_ofi_check(fi_enable(ofi->endpoint), "fi_enable") && learn_address(ofi);
 }
 
 struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job, struct tryst_survey *survey)
 {
-    enum tryst_fabric_grade grade;
-    struct fi_info *info = tryst_ofi_choose(job, survey, &grade);
-    if (!info)
+    struct tryst_ofi_choice choice;
+    if (!tryst_ofi_choose(job, survey, &choice))
         return NULL;
+    struct fi_info *info = choice.info;
 
     /* Over sockets, large frames save system calls; and an inject could linger unseen behind a full
      * socket. On a device, a frame stays within what providers send eagerly. */
-    bool software = grade == TRYST_GRADE_SOFTWARE;
+    bool software = choice.grade == TRYST_GRADE_SOFTWARE;
     struct tryst_ofi *ofi = tryst_alloc(sizeof *ofi);
     *ofi = (struct tryst_ofi){
-        .fabric = {.grade = grade,
+        .fabric = {.grade = choice.grade,
+                   .passed_over_device = choice.passed_over_device,
                    .roundabout = tryst_ofi_is_layered_tcp(info),
                    .frame_max = tryst_min(software ? TRYST_SOCKET_FRAME : 16 * TRYST_KIB,
                                           info->ep_attr->max_msg_size),
                    .gathers = software && info->tx_attr->iov_limit >= TRYST_FRAME_PIECES &&
                               !(info->domain_attr->mr_mode & FI_MR_LOCAL),
-                   .address = ofi->name,
+                   .address = &ofi->address,
                    .wait_fd = -1,
                    .connect = connect_to,
                    .disconnect = disconnect,

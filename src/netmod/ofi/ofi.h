@@ -30,6 +30,12 @@ struct tryst_ofi_operation {
     LIST_ENTRY(tryst_ofi_operation) siblings;
 };
 
+/* One provider would take another's name without a word, and never reach it. */
+struct tryst_ofi_address {
+    char provider[32];
+    char name[FI_NAME_MAX * 4];
+};
+
 struct tryst_ofi {
     struct tryst_fabric fabric;
     struct fi_info *info;
@@ -38,7 +44,7 @@ struct tryst_ofi {
     struct fid_av *addresses;
     struct fid_cq *completions;
     struct fid_ep *endpoint;
-    char name[FI_NAME_MAX * 4];
+    struct tryst_ofi_address address;
     size_t inject_max;
     size_t transmit_room; /* with the receive blocks, this is all that the queue can hold */
     uint64_t last_key;
@@ -61,9 +67,14 @@ static inline void *tryst_ofi_descriptor(struct fid_mr *region)
 }
 
 /* provider.c */
-/* Loads libfabric and picks the best provider. NULL with tryst_error(). */
-struct fi_info *tryst_ofi_choose(const struct tryst_job *job, struct tryst_survey *survey,
-                                 enum tryst_fabric_grade *grade);
+struct tryst_ofi_choice {
+    struct fi_info *info;
+    enum tryst_fabric_grade grade;
+    bool passed_over_device;
+};
+/* Loads libfabric and picks the best provider. False with tryst_error(). */
+bool tryst_ofi_choose(const struct tryst_job *job, struct tryst_survey *survey,
+                      struct tryst_ofi_choice *choice);
 /* Before 1.18, TCP goes through rxm, which adds a third to a short message's time. */
 bool tryst_ofi_is_layered_tcp(const struct fi_info *info);
 /* False, with tryst_error(), unless the result is 0. */

@@ -65,6 +65,12 @@ static size_t place_of(const struct fi_info *info)
     return place;
 }
 
+static enum tryst_fabric_grade grade_of(const struct fi_info *info)
+{
+    size_t place = place_of(info);
+    return place < TRYST_COUNT_OF(known) ? known[place].grade : TRYST_GRADE_SOFTWARE;
+}
+
 static struct fi_info *hints_for(uint64_t capabilities, uint64_t order)
 {
     struct fi_info *hints = tryst_ofi_api.fi_dupinfo(NULL);
@@ -81,9 +87,9 @@ static struct fi_info *hints_for(uint64_t capabilities, uint64_t order)
     return hints;
 }
 
-/* Replaces *best if these demands find a better provider. */
+/* Changes the choice if these demands find a better provider. */
 static void consider(const struct tryst_job *job, struct tryst_survey *survey,
-                     uint64_t capabilities, uint64_t order, struct fi_info **best)
+                     uint64_t capabilities, uint64_t order, struct tryst_ofi_choice *choice)
 {
     uint32_t version = (uint32_t) tryst_min(tryst_ofi_api.fi_version(), FI_VERSION(1, 18));
     struct fi_info *hints = hints_for(capabilities, order), *found = NULL;
@@ -95,11 +101,16 @@ static void consider(const struct tryst_job *job, struct tryst_survey *survey,
         tryst_list_add(survey->devices, sizeof survey->devices, device);
         if (tryst_list_holds(job->avoided, info->domain_attr->name))
             continue;
-        if (*best ? place_of(info) < place_of(*best)
-                  : place_of(info) < TRYST_COUNT_OF(known) || getenv("FI_PROVIDER")) {
-            tryst_ofi_api.fi_freeinfo(*best);
-            *best = tryst_ofi_api.fi_dupinfo(info);
+        if (choice->info ? place_of(info) >= place_of(choice->info)
+                         : place_of(info) == TRYST_COUNT_OF(known) && !getenv("FI_PROVIDER"))
+            continue;
+        if (job->sockets_only && grade_of(info) != TRYST_GRADE_SOFTWARE) {
+            choice->passed_over_device = true;
+            continue;
         }
+        tryst_ofi_api.fi_freeinfo(choice->info);
+        choice->info = tryst_ofi_api.fi_dupinfo(info);
+        choice->grade = grade_of(info);
     }
     tryst_ofi_api.fi_freeinfo(found);
     tryst_ofi_api.fi_freeinfo(hints);
@@ -113,37 +124,40 @@ static bool interface_exists(void)
            tryst_fail("FI_TCP_IFACE is \"%s\", which is no interface here. See `ip link`", name);
 }
 
-struct fi_info *tryst_ofi_choose(const struct tryst_job *job, struct tryst_survey *survey,
-                                 enum tryst_fabric_grade *grade)
+static bool explain_failure(const struct tryst_survey *survey,
+                            const struct tryst_ofi_choice *choice)
+{
+    if (choice->passed_over_device)
+        return tryst_fail(TRYST_DEVICES_ONLY);
+    if (survey->devices[0])
+        return tryst_fail("none of %s leads to another host. Check FI_PROVIDER and FI_TCP_IFACE",
+                          survey->devices);
+    return tryst_fail(
+        "no provider offers reliable messages here (FI_PROVIDER is %s). See `fi_info -t "
+        "FI_EP_RDM`",
+        getenv("FI_PROVIDER") ? getenv("FI_PROVIDER") : "not set");
+}
+
+bool tryst_ofi_choose(const struct tryst_job *job, struct tryst_survey *survey,
+                      struct tryst_ofi_choice *choice)
 {
 #define SYMBOL(name) {#name, &tryst_ofi_api.name},
     const struct tryst_symbol symbols[] = {TRYST_OFI_FUNCTIONS(SYMBOL)};
     suggest_settings(job->ranks);
     if (!tryst_library_load(TRYST_OFI_LIBRARY, symbols, TRYST_COUNT_OF(symbols), survey) ||
         !interface_exists())
-        return NULL;
+        return false;
     tryst_append(survey->version, sizeof survey->version, "%u.%u",
                  FI_MAJOR(tryst_ofi_api.fi_version()), FI_MINOR(tryst_ofi_api.fi_version()));
 
-    struct fi_info *best = NULL;
-    consider(job, survey, FI_MSG | FI_RMA, FI_ORDER_SAW, &best);
-    consider(job, survey, FI_MSG | FI_RMA, 0, &best);
-    if (!best)
-        consider(job, survey, FI_MSG, 0, &best);
-    if (!best && survey->devices[0]) {
-        tryst_fail("none of %s leads to another host. Check FI_PROVIDER and FI_TCP_IFACE",
-                   survey->devices);
-        return NULL;
-    }
-    if (!best) {
-        tryst_fail("no provider offers reliable messages here (FI_PROVIDER is %s). See `fi_info -t "
-                   "FI_EP_RDM`",
-                   getenv("FI_PROVIDER") ? getenv("FI_PROVIDER") : "not set");
-        return NULL;
-    }
-    if (tryst_ofi_is_layered_tcp(best))
+    *choice = (struct tryst_ofi_choice){0};
+    consider(job, survey, FI_MSG | FI_RMA, FI_ORDER_SAW, choice);
+    consider(job, survey, FI_MSG | FI_RMA, 0, choice);
+    if (!choice->info)
+        consider(job, survey, FI_MSG, 0, choice);
+    if (!choice->info)
+        return explain_failure(survey, choice);
+    if (tryst_ofi_is_layered_tcp(choice->info))
         setenv("FI_OFI_RXM_EAGER_LIMIT", "262144", 0); /* or it cuts frames into 16 KiB */
-    size_t place = place_of(best);
-    *grade = place < TRYST_COUNT_OF(known) ? known[place].grade : TRYST_GRADE_SOFTWARE;
-    return best;
+    return true;
 }

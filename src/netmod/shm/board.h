@@ -34,8 +34,7 @@ struct tryst_meeting {
     unsigned count, own;
     bool signs;
     uint32_t topic; /* tells this group's rounds from those that another group gave up */
-    /* If it signs, waits until tryst_board_all_signed; else a barrier. False ends the collective.
-     */
+    /* If it signs, waits for tryst_board_all_signed; else a barrier. False ends the collective. */
     bool (*wait)(struct tryst_meeting *meeting);
     /* For allreduce: a commutative operation, on `count` elements. */
     void (*combine)(struct tryst_meeting *meeting, const void *operand, void *result, size_t count);

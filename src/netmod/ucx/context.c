@@ -9,7 +9,7 @@ struct tryst_ucx_api tryst_ucx_api;
 
 struct devices {
     enum tryst_fabric_grade grade;
-    bool has_tcp, has_soft_roce, has_avoided;
+    bool has_tcp, has_soft_roce, has_avoided, passed_over;
     char wanted[2048]; /* a list of all but the avoided */
 };
 
@@ -19,6 +19,10 @@ static void note_device(struct devices *devices, const struct tryst_job *job, co
     bool tcp = !strcmp(transport, "tcp"),
          verbs = strstr(transport, "_verbs") || !strcmp(transport, "srd");
     bool native = strstr(transport, "_mlx5");
+    if ((verbs || native) && job->sockets_only) {
+        devices->has_avoided = devices->passed_over = true;
+        return;
+    }
     if (tcp && tryst_list_holds(job->avoided, device) && !getenv("UCX_NET_DEVICES"))
         devices->has_avoided = true;
     else if (tcp || verbs || native)
@@ -87,10 +91,17 @@ static void suggest_settings(const struct devices *devices)
 static ucp_context_h recreate_on(ucp_context_h context, const struct tryst_job *job,
                                  const char *devices)
 {
-    setenv("UCX_NET_DEVICES", devices, 0);
+    char named[sizeof((struct devices *) 0)->wanted] = "";
+    if (getenv("UCX_NET_DEVICES"))
+        tryst_append(named, sizeof named, "%s", getenv("UCX_NET_DEVICES"));
+    setenv("UCX_NET_DEVICES", devices, 1);
     tryst_ucx_api.ucp_cleanup(context);
     context = create(job);
-    unsetenv("UCX_NET_DEVICES"); /* a job spawned from here may run on other hosts */
+    /* A job spawned from here may run on other hosts. */
+    if (*named)
+        setenv("UCX_NET_DEVICES", named, 1);
+    else
+        unsetenv("UCX_NET_DEVICES");
     return context;
 }
 
@@ -110,6 +121,11 @@ ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, struct tryst_s
 
     struct devices devices = devices_of(context, job, survey);
     const char *named = getenv("UCX_NET_DEVICES");
+    if (devices.passed_over && !devices.wanted[0]) {
+        tryst_ucx_api.ucp_cleanup(context);
+        tryst_fail(TRYST_DEVICES_ONLY);
+        return NULL;
+    }
     if (named && !devices.wanted[0] && !strchr(survey->devices, ':')) {
         tryst_ucx_api.ucp_cleanup(context);
         tryst_fail("UCX_NET_DEVICES is \"%s\", which leaves no network. Compare it and UCX_TLS "
@@ -118,6 +134,7 @@ ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, struct tryst_s
         return NULL;
     }
     fabric->grade = devices.grade;
+    fabric->passed_over_device = devices.passed_over;
     tryst_append(fabric->interfaces, sizeof fabric->interfaces, "%s", devices.wanted);
     tryst_append(fabric->description, sizeof fabric->description, "UCX %s on %s", survey->version,
                  devices.wanted[0] ? devices.wanted : survey->devices);

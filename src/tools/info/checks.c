@@ -9,10 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "netmod/fabrics.h"
 #include "netmod/shm/attach.h"
 #include "netmod/shm/shm.h"
 
-#define LOCKED_MEMORY_NEEDED (64 * TRYST_MIB)
 enum { DESCRIPTORS_NEEDED = 1024 };
 
 static struct verdict verdict_of(const char *found, const char *remedy)
@@ -66,7 +66,7 @@ static struct verdict check_locked_memory(void)
     if (limit.rlim_cur == RLIM_INFINITY)
         return verdict_of("unlimited", NULL);
     bool has_device = !access("/dev/infiniband", F_OK) || !access("/dev/cxi0", F_OK);
-    struct verdict verdict = {.remedy = has_device && limit.rlim_cur < LOCKED_MEMORY_NEEDED
+    struct verdict verdict = {.remedy = has_device && !tryst_fabric_may_lock_enough()
                                             ? "Set `ulimit -l unlimited` for the ranks: memlock in "
                                               "/etc/security/limits.conf, or LimitMEMLOCK in the "
                                               "launcher's systemd unit."

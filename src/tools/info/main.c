@@ -50,10 +50,10 @@ static void show_transports(void)
 {
     static const char *const reasons[TRYST_BEST_MERIT + 1] = {
         [TRYST_UNUSABLE] = "neither library is usable, so MPICH's own netmod serves",
-        [TRYST_ROUNDABOUT] = "no RDMA device was found, and UCX is unusable",
+        [TRYST_ROUNDABOUT] = "no RDMA device is usable, and UCX is unusable",
         [TRYST_UCX_SOCKETS] =
-            "no RDMA device was found, and libfabric is unusable or older than 1.18",
-        [TRYST_OFI_SOCKETS] = "no RDMA device was found, and over TCP libfabric is preferred",
+            "no RDMA device is usable, and libfabric is unusable or older than 1.18",
+        [TRYST_OFI_SOCKETS] = "no RDMA device is usable, and over TCP libfabric is preferred",
         [TRYST_UCX_GENERIC] = "only UCX can use the RDMA device",
         [TRYST_OFI_GENERIC] =
             "on a device that both reach through plain verbs, libfabric is preferred",
