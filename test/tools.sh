@@ -62,4 +62,17 @@ for bad in 'latency:1x|whole number' 'latency:|whole number' 'latency:4g|whole n
     check "bench refuses ${bad%|*}" says failing "${bad#*|}" on shm 2 "$tools/tryst-bench" "${bad%|*}"
 done
 
+# Prints the leads from three rounds of one case and one of another, then their chart as text.
+charted() (
+    cd "$logs"
+    printf '%s\n' header Tryst,put,8,{1,9,2} Peer,put,8,{6,7,1} {Tryst,Peer},get,2048,5 |
+        awk -F, -v "names=Tryst Peer" -f "$top/maint/leads.awk" | tee leads.txt &&
+        sed 's/^set terminal.*/set terminal dumb/; /^set output/d' "$top/maint/chart.gnuplot" | gnuplot -e "peers = 1" - | sed 's/^/chart /' &&
+        rm leads.txt
+)
+check "bench's leads and chart" says_all '"put 8 B" +3.00
+"get 2 KiB" +1.00
+"geometric mean" +1.73
+^chart .*Peer' charted
+
 check "the page of settings is up to date" diff "$top/docs/settings.md" <("$top/maint/settings-page")
