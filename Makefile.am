@@ -109,7 +109,7 @@ check-mpich: staged
 	$(TEST_SETTINGS) $(srcdir)/test/mpich-suite '$(STAGE)' '$(includedir)' '$(libdir)'
 
 check-clients: staged
-	$(TEST_SETTINGS) $(srcdir)/test/clients '$(STAGE)$(libdir)'
+	$(TEST_SETTINGS) $(srcdir)/test/clients '$(STAGE)$(includedir)' '$(STAGE)$(libdir)'
 
 bench: staged
 	$(srcdir)/maint/bench '$(STAGE)$(bindir)' '$(STAGE)$(libdir)'
