@@ -64,7 +64,7 @@ done
 
 # Prints the leads from three rounds of one case and one of another, then their chart as text.
 charted() (
-    cd "$logs"
+    cd "$logs" || exit
     printf '%s\n' header Tryst,put,8,{1,9,2} Peer,put,8,{6,7,1} {Tryst,Peer},get,2048,5 |
         awk -F, -v "names=Tryst Peer" -f "$top/maint/leads.awk" | tee leads.txt &&
         sed 's/^set terminal.*/set terminal dumb/; /^set output/d' "$top/maint/chart.gnuplot" | gnuplot -e "peers = 1" - | sed 's/^/chart /' &&
