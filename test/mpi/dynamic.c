@@ -118,8 +118,20 @@ void test_bad_port(void)
     MPI_Barrier(WORLD);
 }
 
+/* A refused session must leave nothing initialised, or the launcher takes the exit for a death. */
+static void be_refused_a_session(void)
+{
+    MPI_Info info;
+    MPI_Session session;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "thread_level", "nonesuch");
+    CHECK(MPI_Session_init(info, MPI_ERRORS_RETURN, &session) != MPI_SUCCESS);
+    MPI_Info_free(&info);
+}
+
 void test_sessions(void)
 {
+    be_refused_a_session();
     for (int round = 0; round < 3; round++) {
         MPI_Session session;
         MPI_Group group;
