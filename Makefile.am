@@ -40,7 +40,7 @@ clean-local:
 	+$(MPICH_MAKE) clean
 	rm -rf stage bench test/bin test/logs
 
-distclean-local:
+distclean-local: clean-local
 	rm -rf mpich
 
 # Tests. The MPI tests run on a staged installation.
