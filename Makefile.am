@@ -1,13 +1,13 @@
 # MPICH's own Makefile compiles Tryst into libmpi: see maint/netmod.mk.
-MPICH_MAKE = $(MAKE) -C mpich/build TRYST_CPPFLAGS='$(LIBRARY_CPPFLAGS)' TRYST_CFLAGS='-g $(WARNINGS)'
+MPICH_MAKE = $(MAKE) -C mpich/build TRYST_CPPFLAGS='$(LIBRARY_CPPFLAGS)' TRYST_CFLAGS='-g $(WARNINGS) $(ASSERTIONS)'
 
 all-local: mpich/source/tryst.grafted
 	+$(MPICH_MAKE)
 
 # A changed patch needs a fresh copy of MPICH, which configure makes.
-CONFIG_STATUS_DEPENDENCIES = $(srcdir)/maint/mpich-options $(wildcard $(srcdir)/maint/patches/*.patch)
+CONFIG_STATUS_DEPENDENCIES = $(srcdir)/maint/mpich-options $(wildcard $(srcdir)/maint/patches/*/*.patch)
 
-mpich/source/tryst.grafted: $(srcdir)/maint/netmod.mk $(srcdir)/src/netmod/nemesis/settings.c $(srcdir)/include/tryst
+mpich/source/tryst.grafted: $(srcdir)/maint/netmod.mk $(srcdir)/src/netmod/mpich/settings.c $(srcdir)/include/tryst
 	$(srcdir)/maint/graft mpich/source tryst_config.h
 
 install-exec-local:
@@ -46,24 +46,39 @@ distclean-local: clean-local
 # Tests. The MPI tests run on a staged installation.
 
 TEST_FLAGS = -std=gnu11 -D_GNU_SOURCE -O2 -g $(WARNINGS)
-UNIT_COMPILE = mkdir -p test/bin && $(CC) $(TEST_FLAGS) -I$(srcdir)/include -I$(srcdir)/src -o $@ $(filter %.c,$^)
+UNIT_COMPILE = mkdir -p test/bin && $(CC) $(TEST_FLAGS) -DTRYST_ASSERTIONS -I$(srcdir)/include -I$(srcdir)/src -o $@ $(filter %.c,$^)
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 STAGE = $(abs_builddir)/stage
-core_headers = $(wildcard $(srcdir)/include/tryst/*.h $(srcdir)/src/*/*.h $(srcdir)/src/netmod/shm/*.h)
-unit_support = $(core_headers) $(wildcard $(srcdir)/test/check.[ch] $(srcdir)/src/support/*.c)
-engine_sources = $(wildcard $(srcdir)/src/lmt/*.c) \
-    $(patsubst %,$(srcdir)/src/netmod/%.c,network inbound outbound watch probe stream burst)
+core_headers = $(wildcard $(srcdir)/include/tryst/*.h $(srcdir)/src/*/*.h $(srcdir)/src/transport/*/*.h)
+unit_support = $(core_headers) $(wildcard $(srcdir)/test/check.[ch] $(srcdir)/src/util/*.c)
+engine_sources = $(wildcard $(srcdir)/src/lmt/*.c $(srcdir)/src/pt2pt/*.c $(srcdir)/src/transport/net/*.c)
 
 test/bin/engine: $(wildcard $(srcdir)/test/unit/str*.[ch]) $(srcdir)/test/unit/engine.c $(engine_sources) $(unit_support)
+	$(UNIT_COMPILE) $(SANITIZE)
+
+test/bin/offers: $(srcdir)/test/unit/offers.c $(engine_sources) $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
 
 test/bin/decoders: $(srcdir)/test/fuzz/decoders.c $(engine_sources) $(unit_support)
 	$(UNIT_COMPILE:$(CC)=clang) $(SANITIZE) -fsanitize=fuzzer
 
-test/bin/burst: $(srcdir)/test/unit/burst.c $(srcdir)/src/netmod/burst.c $(unit_support)
+test/bin/coalescing test/bin/match test/bin/eager_choice: test/bin/%: $(srcdir)/test/unit/%.c $(srcdir)/src/pt2pt/%.c $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
 
-test/bin/quota: $(srcdir)/test/unit/quota.c $(srcdir)/src/netmod/quota.c $(unit_support)
+test/bin/typemap: $(srcdir)/test/unit/typemap.c $(wildcard $(srcdir)/src/datatype/*.c) $(unit_support)
+	$(UNIT_COMPILE) $(SANITIZE)
+
+test/bin/lock test/bin/background: test/bin/%: $(srcdir)/test/unit/%.c $(srcdir)/src/progress/lock.c \
+    $(srcdir)/src/progress/background.c $(unit_support)
+	$(UNIT_COMPILE) -fsanitize=thread -pthread
+
+test/bin/quota: $(srcdir)/test/unit/quota.c $(srcdir)/src/progress/quota.c $(unit_support)
+	$(UNIT_COMPILE) $(SANITIZE)
+
+test/bin/pool: $(srcdir)/test/unit/pool.c $(srcdir)/src/transport/shm/pool.c $(unit_support)
+	$(UNIT_COMPILE) $(SANITIZE)
+
+test/bin/directory: $(srcdir)/test/unit/directory.c $(srcdir)/src/bootstrap/directory.c $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
 
 test/bin/fastbox: $(srcdir)/test/unit/fastbox.c $(unit_support)
@@ -86,12 +101,19 @@ test/bin/mpi-test: $(mpi_test_sources) | staged
 test/bin/mpi-test-sanitized: $(mpi_test_sources) | staged
 	$(MPI_COMPILE) $(SANITIZE)
 
+fortran_tests = $(if $(shell grep -s 'define HAVE_F08_BINDING' mpich/build/src/include/mpichconf.h), \
+    test/bin/f08-sections test/bin/f08-corners)
+
+test/bin/f08-%: $(srcdir)/test/fortran/%.f90 | staged
+	mkdir -p test/bin
+	'$(STAGE)$(bindir)/mpifort' -g -I'$(STAGE)$(includedir)' -L'$(STAGE)$(libdir)' -Wl,--enable-new-dtags -o $@ $<
+
 network_libraries = $(filter-out no,$(HAVE_UCX:yes=ucx) $(HAVE_OFI:yes=ofi))
 TEST_SETTINGS = BIN='$(abs_builddir)/test/bin' MPIEXEC='$(STAGE)$(bindir)/mpiexec' \
     LIBRARIES='$(network_libraries)' LD_LIBRARY_PATH='$(STAGE)$(libdir)'"$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
-check-local: $(addprefix test/bin/,engine decoders burst quota fastbox mpi-test) \
-    $(if $(filter ofi,$(network_libraries)),test/bin/demanding.so)
+check-local: $(addprefix test/bin/,engine decoders coalescing match eager_choice offers typemap quota pool directory fastbox lock background) \
+    test/bin/mpi-test $(fortran_tests) $(if $(filter ofi,$(network_libraries)),test/bin/demanding.so)
 	$(TEST_SETTINGS) $(srcdir)/test/run
 
 check-verbs: test/bin/mpi-test
@@ -102,7 +124,7 @@ check-sanitizers: test/bin/mpi-test-sanitized
 	rm -rf mpich/sanitized
 	cp -a mpich/build mpich/sanitized
 	find mpich/sanitized -name 'libtryst*.lo' -delete
-	+$(MPICH_MAKE:mpich/build=mpich/sanitized) TRYST_CFLAGS='-g $(SANITIZE)' lib/libmpi.la >mpich/sanitized.log
+	+$(MPICH_MAKE:mpich/build=mpich/sanitized) TRYST_CFLAGS='-g -DTRYST_ASSERTIONS $(SANITIZE)' lib/libmpi.la >mpich/sanitized.log
 	$(TEST_SETTINGS) $(srcdir)/test/sanitized '$(abs_builddir)/mpich/sanitized/lib/.libs'
 
 check-mpich: staged
@@ -114,7 +136,11 @@ check-clients: staged
 bench: staged
 	$(srcdir)/maint/bench '$(STAGE)$(bindir)' '$(STAGE)$(libdir)'
 
+# ISO_Fortran_binding.h is among GCC's own headers, the rest of which Clang must not see.
 lint: test/bin/mpi-test
-	LIBRARY_CPPFLAGS='$(LIBRARY_CPPFLAGS)' $(srcdir)/maint/lint '$(STAGE)$(includedir)'
+	mkdir -p test/bin/include
+	ln -sf "$$($(CC) -print-file-name=include/ISO_Fortran_binding.h)" test/bin/include/
+	LIBRARY_CPPFLAGS='$(LIBRARY_CPPFLAGS) -isystem $(abs_builddir)/test/bin/include' \
+	    $(srcdir)/maint/lint '$(STAGE)$(includedir)'
 
 .PHONY: staged check-verbs check-sanitizers bench check-mpich check-clients lint

@@ -19,6 +19,10 @@ AC_ARG_WITH([mpich-options],
         [pass these to MPICH's configure; quote an option that holds spaces])],
     [AS_CASE([$withval], [yes|no], [with_mpich_options=])])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [stop at a warning in Tryst's source])])
+AC_ARG_ENABLE([assertions],
+    [AS_HELP_STRING([--enable-assertions], [check Tryst's invariants at run time, at some cost])])
+AS_IF([test "$enable_assertions" = yes], [ASSERTIONS=-DTRYST_ASSERTIONS])
+AC_SUBST([ASSERTIONS])
 
 dnl TRYST_LIBRARY(OPTION, MACRO, HEADER, SONAME, VERSION TEST, OLDEST VERSION, DEBIAN PACKAGE)
 dnl Tryst loads the library when it needs it, so only the header and the path matter here.

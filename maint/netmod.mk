@@ -16,44 +16,85 @@ tryst_bench_CFLAGS = $(tryst_cflags)
 tryst_bench_LDADD = lib/lib@MPILIBNAME@.la
 tryst_bench_SOURCES = %D%/src/tools/bench/main.c %D%/src/tools/bench/cases.c
 
+## For libmpifort, if MPICH builds mpi_f08: see maint/patches/fixes/array-sections-build.patch.
+tryst_fortran_sources = \
+    %D%/src/fortran/peers.c \
+    %D%/src/fortran/retype.c \
+    %D%/src/fortran/shape.c \
+    %D%/src/fortran/stage.c
+
 ## The core knows nothing of MPICH, so that tryst-info can link it too.
 noinst_LTLIBRARIES += libtrystcore.la libtryst.la
 pmpi_convenience_libs += libtryst.la
 
+## These have MPICH's own binary interface, so they stay out of a library with the standard's.
+noinst_LTLIBRARIES += libtrystexports.la
+mpi_convenience_libs += libtrystexports.la
+libtrystexports_la_CPPFLAGS = $(libtryst_la_CPPFLAGS)
+libtrystexports_la_CFLAGS = $(tryst_cflags)
+libtrystexports_la_SOURCES = %D%/src/netmod/pt2pt/exports.c
+
 libtrystcore_la_CPPFLAGS = $(tryst_cppflags)
 libtrystcore_la_CFLAGS = $(tryst_cflags)
-libtrystcore_la_LIBADD = -ldl
+libtrystcore_la_LIBADD = -ldl -lpthread
 
 libtryst_la_CPPFLAGS = $(tryst_cppflags) -I$(top_srcdir)/src/mpi/datatype/typerep/dataloop
 libtryst_la_CFLAGS = $(tryst_cflags)
-libtryst_la_LIBADD = libtrystcore.la -lpthread
+libtryst_la_LIBADD = libtrystcore.la
 libtryst_la_SOURCES = \
-    %D%/src/netmod/nemesis/absentees.c \
-    %D%/src/netmod/nemesis/agreement.c \
-    %D%/src/netmod/nemesis/answers.c \
-    %D%/src/netmod/nemesis/chores.c \
-    %D%/src/netmod/nemesis/collectives.c \
-    %D%/src/netmod/nemesis/contact.c \
-    %D%/src/netmod/nemesis/datatype.c \
-    %D%/src/netmod/nemesis/eager_get.c \
-    %D%/src/netmod/nemesis/errors.c \
-    %D%/src/netmod/nemesis/exchange.c \
-    %D%/src/netmod/nemesis/libraries.c \
-    %D%/src/netmod/nemesis/meeting.c \
-    %D%/src/netmod/nemesis/module.c \
-    %D%/src/netmod/nemesis/peers.c \
-    %D%/src/netmod/nemesis/progress.c \
-    %D%/src/netmod/nemesis/pvars.c \
-    %D%/src/netmod/nemesis/receive.c \
-    %D%/src/netmod/nemesis/rendezvous.c \
-    %D%/src/netmod/nemesis/report.c \
-    %D%/src/netmod/nemesis/send.c \
-    %D%/src/netmod/nemesis/settings.c \
-    %D%/src/netmod/nemesis/shortcuts.c \
-    %D%/src/netmod/nemesis/stuck.c \
-    %D%/src/netmod/nemesis/windows.c
+    %D%/src/netmod/coll/call.c \
+    %D%/src/netmod/coll/collectives.c \
+    %D%/src/netmod/fixes/agreement.c \
+    %D%/src/netmod/fixes/dead_senders.c \
+    %D%/src/netmod/fixes/external32.c \
+    %D%/src/netmod/fixes/nodes.c \
+    %D%/src/netmod/fixes/partitioned.c \
+    %D%/src/netmod/fixes/request_limit.c \
+    %D%/src/netmod/fixes/signature.c \
+    %D%/src/netmod/fixes/unreceived.c \
+    %D%/src/netmod/fixes/window_memory.c \
+    %D%/src/netmod/module.c \
+    %D%/src/netmod/mpich/datatype.c \
+    %D%/src/netmod/mpich/errors.c \
+    %D%/src/netmod/mpich/hooks.c \
+    %D%/src/netmod/mpich/pmi.c \
+    %D%/src/netmod/mpich/pvars.c \
+    %D%/src/netmod/mpich/queues.c \
+    %D%/src/netmod/mpich/request.c \
+    %D%/src/netmod/mpich/settings.c \
+    %D%/src/netmod/peer/contact.c \
+    %D%/src/netmod/peer/foreign.c \
+    %D%/src/netmod/peer/peer.c \
+    %D%/src/netmod/peer/pending_acks.c \
+    %D%/src/netmod/progress/freed_types.c \
+    %D%/src/netmod/progress/loop.c \
+    %D%/src/netmod/progress/periodic.c \
+    %D%/src/netmod/progress/stuck.c \
+    %D%/src/netmod/progress/thread.c \
+    %D%/src/netmod/pt2pt/arrival.c \
+    %D%/src/netmod/pt2pt/calls.c \
+    %D%/src/netmod/pt2pt/completion.c \
+    %D%/src/netmod/pt2pt/eager_get.c \
+    %D%/src/netmod/pt2pt/packet.c \
+    %D%/src/netmod/pt2pt/records.c \
+    %D%/src/netmod/pt2pt/recv.c \
+    %D%/src/netmod/pt2pt/rendezvous.c \
+    %D%/src/netmod/pt2pt/send.c \
+    %D%/src/netmod/report.c \
+    %D%/src/netmod/rma/get_replies.c \
+    %D%/src/netmod/vc.c
 
 libtrystcore_la_SOURCES = \
+    %D%/src/bootstrap/directory.c \
+    %D%/src/bootstrap/fabrics.c \
+    %D%/src/bootstrap/interfaces.c \
+    %D%/src/bootstrap/libraries.c \
+    %D%/src/bootstrap/options.c \
+    %D%/src/coll/shared.c \
+    %D%/src/datatype/blocks.c \
+    %D%/src/datatype/items.c \
+    %D%/src/datatype/typemap.c \
+    %D%/src/lmt/bounce.c \
     %D%/src/lmt/choice.c \
     %D%/src/lmt/cookie.c \
     %D%/src/lmt/copy.c \
@@ -66,44 +107,50 @@ libtrystcore_la_SOURCES = \
     %D%/src/lmt/offer.c \
     %D%/src/lmt/put.c \
     %D%/src/lmt/split.c \
-    %D%/src/lmt/stage.c \
     %D%/src/lmt/transfer.c \
-    %D%/src/netmod/burst.c \
-    %D%/src/netmod/directory.c \
-    %D%/src/netmod/doorbell.c \
-    %D%/src/netmod/fabrics.c \
-    %D%/src/netmod/inbound.c \
-    %D%/src/netmod/interfaces.c \
-    %D%/src/netmod/library.c \
-    %D%/src/netmod/network.c \
-    %D%/src/netmod/options.c \
-    %D%/src/netmod/outbound.c \
-    %D%/src/netmod/patience.c \
-    %D%/src/netmod/probe.c \
-    %D%/src/netmod/quota.c \
-    %D%/src/netmod/shm/attach.c \
-    %D%/src/netmod/shm/board.c \
-    %D%/src/netmod/shm/shm.c \
-    %D%/src/netmod/stream.c \
-    %D%/src/netmod/watch.c \
-    %D%/src/support/copy.c \
-    %D%/src/support/counters.c \
-    %D%/src/support/error.c \
-    %D%/src/support/system.c \
-    %D%/src/support/text.c
+    %D%/src/progress/background.c \
+    %D%/src/progress/failure_detector.c \
+    %D%/src/progress/keepalive.c \
+    %D%/src/progress/lock.c \
+    %D%/src/progress/poller.c \
+    %D%/src/progress/quota.c \
+    %D%/src/progress/wait_policy.c \
+    %D%/src/pt2pt/coalescing.c \
+    %D%/src/pt2pt/eager_choice.c \
+    %D%/src/pt2pt/match.c \
+    %D%/src/pt2pt/offers.c \
+    %D%/src/pt2pt/stream.c \
+    %D%/src/rma/layout.c \
+    %D%/src/rma/readers.c \
+    %D%/src/transport/net/inbound.c \
+    %D%/src/transport/net/liveness.c \
+    %D%/src/transport/net/network.c \
+    %D%/src/transport/net/outbound.c \
+    %D%/src/transport/shm/attach.c \
+    %D%/src/transport/shm/doorbell.c \
+    %D%/src/transport/shm/pool.c \
+    %D%/src/transport/shm/shm.c \
+    %D%/src/util/chooser.c \
+    %D%/src/util/copy.c \
+    %D%/src/util/counters.c \
+    %D%/src/util/error.c \
+    %D%/src/util/library.c \
+    %D%/src/util/system.c \
+    %D%/src/util/text.c \
+    %D%/src/util/thread.c
 
 if TRYST_UCX
 libtrystcore_la_SOURCES += \
-    %D%/src/netmod/ucx/context.c \
-    %D%/src/netmod/ucx/endpoint.c \
-    %D%/src/netmod/ucx/rma.c \
-    %D%/src/netmod/ucx/worker.c
+    %D%/src/transport/ucx/context.c \
+    %D%/src/transport/ucx/endpoint.c \
+    %D%/src/transport/ucx/rma.c \
+    %D%/src/transport/ucx/worker.c
 endif
 
 if TRYST_OFI
 libtrystcore_la_SOURCES += \
-    %D%/src/netmod/ofi/endpoint.c \
-    %D%/src/netmod/ofi/messages.c \
-    %D%/src/netmod/ofi/provider.c \
-    %D%/src/netmod/ofi/rma.c
+    %D%/src/transport/ofi/endpoint.c \
+    %D%/src/transport/ofi/messages.c \
+    %D%/src/transport/ofi/provider.c \
+    %D%/src/transport/ofi/rma.c
 endif

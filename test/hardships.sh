@@ -75,6 +75,8 @@ if [[ $LIBRARIES == *ofi* ]]; then
         differing FI_PROVIDER=sockets
 fi
 
+check "an unknown netmod" says failing 'NETMOD is "verbs". Use tryst, ucx, ofi or tcp' launch shm 2 MPIR_CVAR_NEMESIS_NETMOD=verbs modes
+mpi shm 2 "MPIR_CVAR_NEMESIS_NETMOD= Tryst " modes
 check "shm without memory" within 20 says failing 'out of memory.*Raise the limit' launch shm 2 MPIR_CVAR_TRYST_LMT=get out_of_memory
 check_in_namespaces "shm without room for a segment" within 20 says failing 'shared memory.*kernel.shmmax' \
     after 'echo 3000000 >/proc/sys/kernel/shmmax' launch shm 2 modes
@@ -85,15 +87,23 @@ for library in $LIBRARIES; do
     done
     unknown=$([[ $library == ucx ]] && echo UCX_NET_DEVICES || echo FI_TCP_IFACE)
     check "$library with an unknown interface" within 20 says failing "$unknown is \"nonesuch\"" launch "$library" 2 "$unknown=nonesuch" modes
-    check "$library, another job dies" within 20 silent two_jobs "MPIR_CVAR_NEMESIS_NETMOD=$library" deserted deserter
+    netmod=MPIR_CVAR_NEMESIS_NETMOD=$library
+    for step in 0 1 2 7; do
+        TRYST_TEST_STEP=$step check "$library, another job dies, wait $step" within 20 silent two_jobs "$netmod" deserted deserter
+    done
+    for step in 0 1; do
+        TRYST_TEST_STEP=$step check "$library, another job leaves, way $step" within 20 silent two_jobs "$netmod" left leaver
+    done
+    check "$library, another job has disconnected" within 20 silent two_jobs "$netmod" spurned aloof
 done
 
 # at_each_step COMMAND...: with a protocol of each kind, as sender and as receiver, early and late.
+# A progress thread would go on past the step.
 at_each_step() {
     local step protocols=(get put split copy)
     for step in ${TRYST_TEST_STEPS:-0 1 2 3 4 5 6 7}; do
         echo "step $step"
-        TRYST_TEST_STEP=$step MPIR_CVAR_TRYST_LMT=${protocols[(step + step / 4) % 4]} "$@" || return
+        MPIR_CVAR_TRYST_BACKGROUND=0 TRYST_TEST_STEP=$step MPIR_CVAR_TRYST_LMT=${protocols[(step + step / 4) % 4]} "$@" || return
     done
 }
 
@@ -114,10 +124,17 @@ survives() {
 for path in shm $LIBRARIES; do
     check "$path, a rank is killed" within 10 at_each_step says failing 'Killed|cannot reach rank 1' launch "$path" 2 struck
     for protocol in get put split copy; do
-        check "$path $protocol, survivors carry on" within 60 survives "$path" 10 "$protocol" survivors
+        MPIR_CVAR_TRYST_BACKGROUND=0 check "$path $protocol, survivors carry on" within 60 survives "$path" 10 "$protocol" survivors
     done
+    check "$path, survivors carry on" within 60 survives "$path" 10 auto survivors
     check "$path, a death during MPI_Finalize" within 20 survives "$path" 2 auto late_death
+    check "$path, a window's member dies" within 40 survives "$path" 3 auto dead_target
 done
+
+# mentions PATTERN COMMAND...: whatever its exit status.
+mentions() {
+    "${@:2}" 2>&1 | tee /dev/stderr | grep -E "$1" >/dev/null
+}
 
 # on_hosts LIBRARY [NAME=VALUE]... TEST
 on_hosts() {
@@ -130,6 +147,8 @@ unreachable='rank . on host. cannot reach rank . from 192.0.2.. to 192.0.2..: no
 for library in $LIBRARIES; do
     TRYST_TEST_STEPS=${TRYST_TEST_STEPS:-0 3 5 6} check_in_namespaces "$library, a link is cut" within 20 at_each_step says failing \
         "$unreachable" on_hosts "$library" "TRYST_TEST_BLOW=$cut_link" struck
+    check_in_namespaces "$library, a failed receive's buffer is left alone" within 30 mentions 'the survivors carried on' \
+        on_hosts "$library" MPIR_CVAR_ENABLE_FT=1 MPIR_CVAR_TRYST_LMT=get "$no_thread" "TRYST_TEST_BLOW=$cut_link" "TRYST_TEST_CURE=ip neighbour delete 192.0.2.1 dev eth0" failed_buffer
     check_in_namespaces "$library, a rank on another host exits before any contact" within 10 says failing 'rank 1 exited without MPI_Finalize' \
         on_hosts "$library" TRYST_TEST_EXIT=1 TRYST_TEST_AT_ONCE=1 struck
     check_in_namespaces "$library, a host drops off the network" within 30 ends_by_itself \
@@ -165,3 +184,4 @@ done
 for protocol in auto put split; do
     check "shm $protocol under valgrind" silent wrapped "valgrind --quiet --error-exitcode=1" shm 2 TRYST_TEST_SMALL=1 "MPIR_CVAR_TRYST_LMT=$protocol" undefined
 done
+check "shm sessions under valgrind" silent wrapped "valgrind --quiet --error-exitcode=1" shm 2 sessions

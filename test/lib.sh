@@ -104,7 +104,7 @@ two_jobs() {
     rm -f "$port"
     launch shm 2 "$1" "TRYST_TEST_PORT=$port" "$2" &
     until [[ -s $port ]] || ! kill -0 $! 2>/dev/null; do sleep 0.05; done
-    timeout "$seconds" env "$1" "PATH=$(dirname "$MPIEXEC"):$PATH" "TRYST_TEST_PORT=$port" "$BIN/mpi-test" "$3" || [[ $3 == deserter ]] || status=1
+    timeout "$seconds" env "$1" "TRYST_TEST_PORT=$port" "$BIN/mpi-test" "$3" || [[ $3 == deserter ]] || status=1
     wait $! && rm "$port" && return $status
 }
 

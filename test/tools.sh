@@ -2,7 +2,7 @@
 # Part of test/run: the settings, the reports and the tools.
 tools=$(dirname "$MPIEXEC")
 
-for bad in 'LMT=fast:split or copy' 'REPORT=2:1 or 0' 'STUCK=soon:seconds' 'TIMEOUT=-1:seconds' 'TIMEOUT=64k:seconds'; do
+for bad in 'LMT=fast:split or copy' 'REPORT=2:1 or 0' 'BACKGROUND=auto:1 or 0' 'STUCK=soon:seconds' 'TIMEOUT=-1:seconds' 'TIMEOUT=64k:seconds'; do
     setting=MPIR_CVAR_TRYST_${bad%:*}
     check "bad ${bad%:*}" says failing "${setting%=*} is \"${setting#*=}\".*${bad#*:}" launch shm 2 "$setting" modes
 done

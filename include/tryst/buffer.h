@@ -4,11 +4,10 @@
 
 #include <string.h>
 
-#include "tryst/support.h"
+#include "tryst/util.h"
 
 struct tryst_buffer;
 
-/* Any offset works, but going through the data in order is fastest. */
 struct tryst_layout {
     void (*pack)(struct tryst_buffer *buffer, size_t offset, void *to, size_t size);
     void (*unpack)(struct tryst_buffer *buffer, size_t offset, const void *from, size_t size);
@@ -19,12 +18,12 @@ struct tryst_layout {
 
 struct tryst_buffer {
     const struct tryst_layout *layout; /* NULL if contiguous */
-    union {
-        char *base;  /* if contiguous */
-        void *state; /* the layout's own */
-    };
+    char *base;
     size_t size;
-    size_t block_size; /* if not contiguous: the mean size of its contiguous parts */
+    /* The layout's own: */
+    void *state;
+    size_t first;
+    size_t block_size; /* the mean size of its contiguous parts */
 };
 
 static inline struct tryst_buffer tryst_buffer_contiguous(const void *base, size_t size)
@@ -49,6 +48,17 @@ static inline void tryst_buffer_unpack(struct tryst_buffer *buffer, size_t offse
     else
         memcpy(buffer->base + offset, from, size);
 }
+
+/* Whether packing it takes single stores, each of which first fetches its line. */
+static inline bool tryst_buffer_is_fine(const struct tryst_buffer *buffer)
+{
+    return buffer->layout && buffer->block_size < 4 * TRYST_KIB;
+}
+
+/* For another core to read. Fine-grained data is packed in the nearest cache first, and goes on
+ * from there in whole lines. */
+void tryst_buffer_pack_in_steps(struct tryst_buffer *buffer, size_t offset, void *to, size_t size,
+                                bool past_cache);
 
 static inline size_t tryst_buffer_locate(struct tryst_buffer *buffer, size_t offset, char **address)
 {

@@ -18,18 +18,27 @@
     X(copy_bytes, "Bytes received by the copy protocol")                                           \
     X(rma_read_bytes, "Bytes this rank read from the memory of others")                            \
     X(rma_write_bytes, "Bytes this rank wrote to the memory of others")                            \
-    X(staged_bytes, "Bytes that passed through this rank's pipeline buffers")                      \
+    X(staged_bytes, "Bytes that passed through this rank's bounce buffers")                        \
     X(eager_gets, "Large payloads received by rendezvous outside MPI's own")                       \
+    X(past_cache_sends, "Eager messages written past the cache")                                   \
+    X(offers_read, "Eager messages that their receiver read from this rank's memory")              \
+    X(offers_withdrawn, "Eager messages that were offered, and then copied after all")             \
     X(takeovers, "Shares of a split that this rank moved for a busy peer")                         \
     X(fallbacks, "Messages received by copy because the chosen protocol was impossible")           \
     X(regions_exposed, "Regions of memory opened to peers")                                        \
     X(regions_withdrawn, "Regions of memory closed again")                                         \
     X(links_opened, "Links to processes on other nodes or in other jobs")                          \
     X(addresses_fetched, "Addresses of peers fetched from the process manager")                    \
+    X(lent_bytes, "Bytes that the network library sent from where the program has them")           \
     X(frames_sent, "Frames handed to the network library")                                         \
     X(credit_stalls, "Times that sending had to wait for credits")                                 \
     X(fastbox_stalls, "Packets that had to wait for room in a fastbox")                            \
-    X(board_collectives, "Collectives that went by the boards")                                    \
+    X(direct_sends, "Eager messages written at once, in one record")                               \
+    X(direct_receives, "Eager messages that found their receive posted")                           \
+    X(lock_biases, "Times that the global lock was biased to a thread")                            \
+    X(board_collectives, "Collectives that went through the collective buffers")                   \
+    X(exchange_collectives, "Collectives that went from all to all in one step of messages")       \
+    X(background_turns, "Times that the progress thread had work")                                 \
     X(sleeps, "Times that this rank slept while waiting")
 
 struct tryst_counters {

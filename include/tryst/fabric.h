@@ -1,14 +1,14 @@
 /* What a network library offers: reliable frames in any order, and access to peers' memory.
- * src/netmod/network.c makes a transport of it. */
+ * src/transport/net makes a transport of it. */
 #ifndef TRYST_FABRIC_H
 #define TRYST_FABRIC_H
 
 #include <sys/uio.h>
 
 #include "tryst/transport.h"
+#include "tryst/wire.h"
 
 #define TRYST_LIST_MAX 512
-#define TRYST_ADDRESS_MAX (3 * TRYST_KIB)
 /* The frame size over sockets. With all headers it fills two of the kernel's 64 KiB packets. */
 #define TRYST_SOCKET_FRAME (128 * TRYST_KIB - 256)
 /* Other packets to the same peer wait behind one get or put. */
@@ -70,6 +70,10 @@ struct tryst_fabric {
      * may exit long before this process. */
     void *(*connect)(struct tryst_fabric *fabric, const void *address, size_t size, bool foreign);
     void (*disconnect)(struct tryst_fabric *fabric, void *endpoint);
+    /* Makes the library give up all that is under way on the endpoint, and touch none of that
+     * memory again. It may or may not report them. Not from inside a poll. NULL if the library
+     * cannot. */
+    void (*sever)(struct tryst_fabric *fabric, void *endpoint);
     enum tryst_status (*send)(struct tryst_fabric *fabric, void *endpoint,
                               struct tryst_frame *frame);
     /* Comes before a frame's memory is freed. */

@@ -1,7 +1,7 @@
 /* The rendezvous engine: moves large messages over any transport. See docs/protocols.md.
  *
- * The host matches messages and carries the RTS. The engine writes every later packet to the link
- * itself, under a header from the host, and the host hands it the cookies that arrive. */
+ * The caller matches messages and carries the RTS. The engine writes every later packet to the link
+ * itself, under a header from the caller, and the caller hands it the cookies that arrive. */
 #ifndef TRYST_LMT_H
 #define TRYST_LMT_H
 
@@ -17,7 +17,7 @@ struct tryst_lmt;
 struct tryst_lmt_peer;
 struct tryst_transfer;
 
-struct tryst_lmt_host {
+struct tryst_lmt_callbacks {
     size_t header_size;
     void (*write_header)(void *owner, enum tryst_packet packet, size_t cookie_size, void *header);
     /* The transfer is gone, and its buffer is the user's again. Never called from inside
@@ -25,12 +25,16 @@ struct tryst_lmt_host {
     void (*finished)(void *owner, bool succeeded);
 };
 
-struct tryst_lmt *tryst_lmt_open(const struct tryst_lmt_host *host, enum tryst_protocol_id forced);
+struct tryst_lmt *tryst_lmt_open(const struct tryst_lmt_callbacks *callbacks,
+                                 enum tryst_protocol_id forced);
 /* After every peer has been removed and every transport stopped. */
 void tryst_lmt_close(struct tryst_lmt *lmt);
 
 struct tryst_lmt_peer *tryst_lmt_add_peer(struct tryst_lmt *lmt, struct tryst_link *link);
-/* Its transfers finish as failures. */
+/* Whether the transport has gets or puts that are not done, and so may touch users' memory. */
+bool tryst_lmt_peer_has_operations(const struct tryst_lmt_peer *peer);
+/* Its transfers finish as failures, and their buffers are the users' again. So halt its link first,
+ * and let its operations end or sever them. */
 void tryst_lmt_remove_peer(struct tryst_lmt_peer *peer);
 
 /* Starts a send, and writes the cookie of its RTS, at most TRYST_COOKIE_MAX bytes. */
@@ -42,7 +46,7 @@ struct tryst_transfer *tryst_lmt_send(struct tryst_lmt_peer *peer, void *owner,
 struct tryst_transfer *tryst_lmt_receive(struct tryst_lmt_peer *peer, void *owner,
                                          struct tryst_buffer *buffer, size_t size,
                                          const void *cookie, size_t cookie_size);
-/* Drops a send whose RTS the receiver has given up unmatched. The host is not called. */
+/* Drops a send whose RTS the receiver has given up unmatched. No callback follows. */
 void tryst_lmt_cancel(struct tryst_transfer *transfer);
 
 /* Takes the cookie of a CTS or a COOKIE packet. False if it is malformed. */
@@ -72,6 +76,7 @@ bool tryst_lmt_progress(struct tryst_lmt *lmt);
 void tryst_lmt_set_crowded(struct tryst_lmt *lmt, bool crowded);
 /* Whether a receive has been matched and has not finished. */
 bool tryst_lmt_is_receiving(const struct tryst_lmt *lmt);
+bool tryst_lmt_peer_has_transfers(const struct tryst_lmt_peer *peer);
 /* Whether a transfer with this peer has something left to do here. */
 bool tryst_lmt_peer_is_busy(const struct tryst_lmt_peer *peer);
 

@@ -20,9 +20,12 @@ enum tryst_status {
 
 /* Transports carry the kind without looking at it. */
 enum tryst_record_kind {
-    TRYST_RECORD_PACKET,  /* a header and the start of its payload */
-    TRYST_RECORD_MORE,    /* more of that payload */
-    TRYST_RECORD_FETCH,   /* an RTS for the rest of that payload */
+    TRYST_RECORD_MESSAGE, /* an eager message's header and the start of its payload */
+    TRYST_RECORD_PAYLOAD, /* the ticket of a withdrawn offer, and the start of its payload */
+    TRYST_RECORD_PACKET,  /* the header of one of ch3's packets, and the start of its payload */
+    TRYST_RECORD_MORE,    /* more of the last payload */
+    TRYST_RECORD_FETCH,   /* an RTS for the rest of a packet's payload */
+    TRYST_RECORD_RECEIPT, /* for a message that was timed */
     TRYST_RECORD_CONTROL, /* a step of a rendezvous; may come between any two others */
 };
 
@@ -43,7 +46,10 @@ struct tryst_link {
     /* A record has left, and needs nothing more of this process, once `departed` reaches the
      * value that `published` had after it. */
     uint64_t published, departed;
+    /* In shared memory, the states of the offers made and received: see src/pt2pt/offers.h. */
+    _Atomic uint32_t *own_offers, *peer_offers;
     bool rma_refused; /* for good */
+    bool halted;      /* no get or put may start any more */
     bool may_leave;   /* set from above: the peer's exit would be no failure */
     bool cut;         /* it broke because the peer's host does not answer */
 };
@@ -125,6 +131,21 @@ static inline void tryst_link_flush(struct tryst_link *link)
         link->transport->flush(link);
 }
 
+/* A transport's `write`, made of its own calls, which the compiler can then inline. */
+__attribute__((always_inline)) static inline bool
+tryst_link_write_with(struct tryst_link *link, struct tryst_transport calls,
+                      struct tryst_record record)
+{
+    void *room = calls.claim(link, record.header_size, record.data_size);
+    if (!room)
+        return false;
+    tryst_copy_small(room, record.data, record.data_size);
+    calls.publish(link, record.kind, record.header, record.header_size, record.data_size);
+    if (calls.flush)
+        calls.flush(link);
+    return true;
+}
+
 /* Below some size, a copy costs less than the pieces that a loan makes of a frame. */
 static inline bool tryst_link_borrows(const struct tryst_link *link, size_t size)
 {
@@ -137,19 +158,21 @@ static inline void tryst_link_fill(struct tryst_link *link, void *room, struct t
 {
     if (!buffer->layout && tryst_link_borrows(link, size))
         link->transport->lend(link, buffer->base + offset, size);
+    else if (link->transport->shared_memory && tryst_buffer_is_fine(buffer) && size > TRYST_KIB)
+        tryst_buffer_pack_in_steps(buffer, offset, room, size, false);
     else
         tryst_buffer_pack(buffer, offset, room, size);
 }
 
 /* How much of a payload of this size to put in each record. Through shared memory, several
- * records let the reader start while the writer goes on; but below a few kilobytes, memcpy fetches
- * each line from the reader's cache before it overwrites it. */
+ * records let the reader start while the writer goes on; but each costs a trip between the cores.
+ */
 static inline size_t tryst_link_piece_size(const struct tryst_link *link, size_t size)
 {
     if (!link->transport->shared_memory)
         return link->record_max;
     return tryst_min(link->record_max,
-                     tryst_max(8 * TRYST_KIB, tryst_round_up(size / 4, TRYST_KIB)));
+                     tryst_max(16 * TRYST_KIB, tryst_round_up(size / 2, TRYST_KIB)));
 }
 
 #endif

@@ -1,11 +1,10 @@
-/* The receiver's choice of a method. Where several are promising, it times real transfers, per peer
- * and size, uses the fastest, and now and then gives another a short run.
+/* The receiver's choice of a method. Where several are promising, it times transfers for a chooser,
+ * one for each peer and size.
  *
  * The fastest is usually the one that ends first. But when the sender's core has other work, what
  * a method makes it do is paid for later: the fastest is then the one that takes least work. */
-#include <limits.h>
-
 #include "transfer.h"
+#include "tryst/chooser.h"
 
 static const struct tryst_method methods[] = {
     {TRYST_SPLIT, 0},
@@ -13,37 +12,30 @@ static const struct tryst_method methods[] = {
     {TRYST_GET, 0},
     {TRYST_COPY, 0},
     {TRYST_COPY, TRYST_COOKIE_PAST_CACHE},
+    {TRYST_COPY, TRYST_COOKIE_RECEIVES_PAST_CACHE},
+    {TRYST_COPY, TRYST_COOKIE_IN_ONE_STEP},
 };
 
 enum {
     METHODS = TRYST_COUNT_OF(methods),
     SMALLEST_CLASS = 12, /* log2 of the size; smaller ones join it */
     CLASSES = 16,
-    TRIAL_SAMPLES = 4,
-    LONGEST_TRIAL = 256, /* transfers, even if none gave a sample */
-    LARGEST_BATCH = 64,
-    MEMORY = 12, /* samples */
-    /* A method is tried again when this many times what its trial would lose has been spent. */
-    PATIENCE = 150,
-    SHORTEST_PAUSE = 25 /* times a trial's length, however little it would lose */
+    LARGEST_BATCH = 64
 };
 
+_Static_assert(TRYST_COUNT_OF(methods) <= TRYST_METHODS_MAX, "a chooser must hold them all");
+
+/* No core's own caches hold a message of this size, so the program loses little if it is left out
+ * of them. Timing would not show that loss. */
+#define UNCACHED_MIN (3 * TRYST_MIB)
 /* So many bytes say as much as one more transfer would. */
 #define SAMPLE_BYTES (4 * TRYST_MIB)
 
-/* The best method's cost must change by this factor for the others' to count as stale. */
-static const float SURPRISE = 1.4F;
-
 struct tryst_record_of_class {
-    float cost[METHODS];       /* nanoseconds per byte; 0 if unknown */
-    unsigned samples[METHODS]; /* since its last trial began, up to MEMORY */
-    unsigned pause[METHODS];   /* transfers since it was last used */
-    float usual_cost;          /* the best one, when the last trial ended */
+    struct tryst_chooser chooser;
     /* A run is a series of transfers by one method. Time can be laid at a method's door only while
      * no transfer of another run is under way. */
-    unsigned method, run, run_length, under_way, under_way_from_earlier_runs;
-    unsigned trial_length; /* of the last */
-    bool on_trial;
+    unsigned run, under_way, under_way_from_earlier_runs;
     /* Transfers that overlap end in bunches, so only their sum says anything. */
     struct batch {
         uint64_t time, bytes;
@@ -80,6 +72,16 @@ bool tryst_choice_allows(const struct tryst_transfer *sender, enum tryst_protoco
     return tryst_choice_wants(sender->lmt, sender->peer->link, id, sender->shape, TRYST_CONTIGUOUS);
 }
 
+static bool allows_flags(const struct tryst_transfer *receiver, enum tryst_shape sender,
+                         uint8_t flags)
+{
+    if (!receiver->peer->link->transport->shared_memory)
+        return false;
+    if (flags == TRYST_COOKIE_RECEIVES_PAST_CACHE)
+        return receiver->shape == TRYST_CONTIGUOUS && receiver->size >= UNCACHED_MIN;
+    return flags != TRYST_COOKIE_IN_ONE_STEP || sender == TRYST_FINE;
+}
+
 /* One bit for each method. */
 static unsigned candidates(const struct tryst_transfer *transfer, enum tryst_shape sender,
                            bool rma_works)
@@ -91,7 +93,7 @@ static unsigned candidates(const struct tryst_transfer *transfer, enum tryst_sha
         bool wanted =
             tryst_choice_wants(transfer->lmt, link, methods[i].protocol, sender, transfer->shape);
         if (wanted && (is_copy || rma_works) &&
-            (!methods[i].flags || link->transport->shared_memory))
+            (!methods[i].flags || allows_flags(transfer, sender, methods[i].flags)))
             set |= 1U << i;
     }
     return set;
@@ -136,68 +138,20 @@ static struct tryst_record_of_class *record_for(struct tryst_transfer *transfer,
     return &peer->history->classes[situation][tryst_min(log2 - SMALLEST_CLASS, CLASSES - 1)];
 }
 
-/* METHODS if none has been timed. */
-static unsigned cheapest(const struct tryst_record_of_class *record, unsigned set)
+static struct tryst_trial begin_timing(struct tryst_record_of_class *record)
 {
-    unsigned best = METHODS;
-    for (unsigned i = 0; i < METHODS; i++)
-        if (set & 1U << i && record->cost[i] > 0 &&
-            (best == METHODS || record->cost[i] < record->cost[best]))
-            best = i;
-    return best;
-}
-
-static bool is_due(const struct tryst_record_of_class *record, unsigned method, unsigned best)
-{
-    float trials_skipped =
-        (float) record->pause[method] / (float) tryst_max(record->trial_length, TRIAL_SAMPLES);
-    if (best == METHODS || record->cost[method] == 0)
-        return true;
-    if (record->cost[best] > SURPRISE * record->usual_cost ||
-        SURPRISE * record->cost[best] < record->usual_cost)
-        return trials_skipped > 2 * METHODS;
-    return trials_skipped > SHORTEST_PAUSE &&
-           trials_skipped > PATIENCE * (record->cost[method] / record->cost[best] - 1);
-}
-
-static unsigned next_method(struct tryst_record_of_class *record, unsigned set)
-{
-    bool was_on_trial = record->on_trial;
-    if (was_on_trial && set & 1U << record->method &&
-        record->samples[record->method] < TRIAL_SAMPLES && record->run_length < LONGEST_TRIAL)
-        return record->method;
-    if (was_on_trial)
-        record->trial_length = record->run_length;
-
-    unsigned best = cheapest(record, set);
-    for (unsigned i = 0; i < METHODS; i++) {
-        record->on_trial = set & 1U << i && i != best && is_due(record, i, best);
-        if (record->on_trial) {
-            record->samples[i] = 0;
-            return i;
-        }
-    }
-    if (was_on_trial)
-        record->usual_cost = record->cost[best];
-    return best;
-}
-
-static struct tryst_trial begin_timing(struct tryst_record_of_class *record, unsigned method)
-{
-    if (method != record->method) {
+    /* The first of a run finds the caches as another method left them. */
+    bool first = record->chooser.run_length == 1;
+    if (first) {
         record->run++;
         record->under_way_from_earlier_runs = record->under_way;
-        record->method = method;
-        record->run_length = 0;
         record->batch = (struct batch){0};
     }
-    for (unsigned i = 0; i < METHODS; i++)
-        record->pause[i] = i == method ? 0 : record->pause[i] + (record->pause[i] < UINT_MAX);
     record->under_way++;
-    /* The first of a run finds the caches as another method left them. */
-    bool counts = record->run_length++ > 0 && !record->under_way_from_earlier_runs;
-    return (struct tryst_trial){
-        .record = record, .run = record->run, .counts = counts, .start = tryst_now()};
+    return (struct tryst_trial){.record = record,
+                                .run = record->run,
+                                .counts = !first && !record->under_way_from_earlier_runs,
+                                .start = tryst_now()};
 }
 
 struct tryst_method tryst_choose(struct tryst_transfer *receiver, enum tryst_shape sender)
@@ -218,23 +172,17 @@ struct tryst_method tryst_choose(struct tryst_transfer *receiver, enum tryst_sha
         return methods[__builtin_ctz(set)];
 
     struct tryst_record_of_class *record = record_for(receiver, situation);
-    unsigned method = next_method(record, set);
-    receiver->trial = begin_timing(record, method);
+    unsigned method = tryst_chooser_pick(&record->chooser, set);
+    receiver->trial = begin_timing(record);
     receiver->trial.by_work = situation == CORES_BUSY;
     return methods[method];
 }
 
 static void learn_from_batch(struct tryst_record_of_class *record)
 {
-    float sample = (float) (record->batch.time + 1) / (float) record->batch.bytes;
-    float *cost = &record->cost[record->method];
-    unsigned *samples = &record->samples[record->method];
-    unsigned weight = (unsigned) tryst_min(
-        tryst_max(record->batch.transfers, record->batch.bytes / SAMPLE_BYTES), TRIAL_SAMPLES);
-    if (*samples >= TRIAL_SAMPLES && sample > 3 * *cost)
-        sample = 3 * *cost; /* one interruption must not condemn a method */
-    *samples = (unsigned) tryst_min(*samples + weight, MEMORY);
-    *cost += (sample - *cost) * (float) weight / (float) *samples;
+    struct batch batch = record->batch;
+    tryst_chooser_learn(&record->chooser, record->chooser.method, batch.time, batch.bytes,
+                        (unsigned) tryst_max(batch.transfers, batch.bytes / SAMPLE_BYTES));
     record->batch = (struct batch){0};
 }
 

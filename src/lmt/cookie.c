@@ -11,24 +11,25 @@ bool tryst_cookie_parse(struct tryst_cookie *cookie, const void *bytes, size_t s
            cookie->trailer.shape <= TRYST_OPAQUE;
 }
 
-bool tryst_cookie_take_window(struct tryst_cookie *cookie, struct tryst_window *window,
+bool tryst_cookie_take_region(struct tryst_cookie *cookie, struct tryst_wire_region *region,
                               const void **key)
 {
-    if (cookie->body_size < sizeof *window)
+    if (cookie->body_size < sizeof *region)
         return false;
-    memcpy(window, cookie->body, sizeof *window);
-    if (window->key_size > cookie->body_size - sizeof *window || window->size == 0 ||
-        window->size > UINT64_MAX - window->offset)
+    memcpy(region, cookie->body, sizeof *region);
+    if (region->key_size > cookie->body_size - sizeof *region || region->size == 0 ||
+        region->size > UINT64_MAX - region->offset)
         return false;
-    *key = cookie->body + sizeof *window;
-    cookie->body += sizeof *window + window->key_size;
-    cookie->body_size -= sizeof *window + window->key_size;
+    *key = cookie->body + sizeof *region;
+    cookie->body += sizeof *region + region->key_size;
+    cookie->body_size -= sizeof *region + region->key_size;
     return true;
 }
 
 bool tryst_cookie_has_room(const struct tryst_cookie_writer *writer, size_t key_size)
 {
-    return writer->size + sizeof(struct tryst_window) + key_size + sizeof(struct tryst_trailer) <=
+    return writer->size + sizeof(struct tryst_wire_region) + key_size +
+               sizeof(struct tryst_wire_trailer) <=
            sizeof writer->bytes;
 }
 
@@ -39,15 +40,15 @@ static void append(struct tryst_cookie_writer *writer, const void *bytes, size_t
     writer->size += size;
 }
 
-void tryst_cookie_add_window(struct tryst_cookie_writer *writer, size_t offset, size_t size,
+void tryst_cookie_add_region(struct tryst_cookie_writer *writer, size_t offset, size_t size,
                              const struct tryst_region *region)
 {
-    struct tryst_window window = {offset, size, region->address, region->key_size};
-    append(writer, &window, sizeof window);
+    struct tryst_wire_region place = {offset, size, region->address, region->key_size};
+    append(writer, &place, sizeof place);
     append(writer, region->key, region->key_size);
 }
 
-void tryst_cookie_end(struct tryst_cookie_writer *writer, struct tryst_trailer trailer)
+void tryst_cookie_end(struct tryst_cookie_writer *writer, struct tryst_wire_trailer trailer)
 {
     append(writer, &trailer, sizeof trailer);
 }

@@ -15,40 +15,32 @@ static bool copy_promising(const struct tryst_link *link, enum tryst_shape sende
 
 static void copy_begin(struct tryst_transfer *transfer)
 {
-    transfer->awaits_done = transfer->sending;
-    transfer->owes_done = !transfer->sending;
+    transfer->dones = transfer->sending ? TRYST_DONE_TO_RECEIVE : TRYST_DONE_TO_SEND;
     if (transfer->sending)
         tryst_offer_discard(transfer);
 }
 
 static void fill(struct tryst_transfer *transfer, char *to, size_t size)
 {
-    struct tryst_buffer *buffer = transfer->buffer;
-    if (!(transfer->method.flags & TRYST_COOKIE_PAST_CACHE)) {
-        tryst_link_fill(transfer->peer->link, to, buffer, transfer->copied, size);
-    } else if (!buffer->layout) {
-        tryst_copy_past_cache(to, buffer->base + transfer->copied, size);
-    } else {
-        /* Packing in the nearest cache costs little beside a trip to a distant core's. */
-        _Alignas(TRYST_LINE) char packed[16 * TRYST_KIB];
-        for (size_t done = 0; done < size; done += sizeof packed) {
-            size_t part = tryst_min(size - done, sizeof packed);
-            tryst_buffer_pack(buffer, transfer->copied + done, packed, part);
-            tryst_copy_past_cache(to + done, packed, part);
-        }
-    }
+    if (transfer->method.flags & TRYST_COOKIE_PAST_CACHE)
+        tryst_buffer_pack_in_steps(transfer->buffer, transfer->copied, to, size, true);
+    else if (transfer->method.flags & TRYST_COOKIE_IN_ONE_STEP)
+        tryst_buffer_pack(transfer->buffer, transfer->copied, to, size);
+    else
+        tryst_link_fill(transfer->peer->link, to, transfer->buffer, transfer->copied, size);
 }
 
 static enum tryst_turn send_data(struct tryst_transfer *transfer)
 {
     struct tryst_link *link = transfer->peer->link;
-    size_t piece = tryst_min(tryst_link_piece_size(link, transfer->size),
-                             (link->record_max - sizeof(struct tryst_trailer)) & ~(TRYST_LINE - 1));
+    size_t piece =
+        tryst_min(tryst_link_piece_size(link, transfer->size),
+                  (link->record_max - sizeof(struct tryst_wire_trailer)) & ~(TRYST_LINE - 1));
     for (size_t start = transfer->copied; transfer->copied < transfer->size;) {
         if (transfer->copied - start >= TURN_BYTES)
             return TRYST_TURN_BUSY;
         size_t size = tryst_min(piece, transfer->size - transfer->copied);
-        struct tryst_trailer trailer = {.kind = TRYST_COOKIE_DATA, .value = transfer->copied};
+        struct tryst_wire_trailer trailer = {.kind = TRYST_COOKIE_DATA, .value = transfer->copied};
         char *cookie = tryst_transfer_claim(transfer, size + sizeof trailer);
         if (!cookie)
             return TRYST_TURN_BLOCKED;
@@ -70,14 +62,18 @@ static enum tryst_turn copy_work(struct tryst_transfer *transfer)
 
 bool tryst_copy_take_data(struct tryst_transfer *transfer, const struct tryst_cookie *cookie)
 {
-    if (transfer->sending || transfer->method.protocol != TRYST_COPY || transfer->owes_cts ||
-        cookie->trailer.value != transfer->copied || cookie->body_size == 0 ||
-        cookie->body_size > transfer->size - transfer->copied)
+    if (transfer->sending || transfer->method.protocol != TRYST_COPY ||
+        transfer->stage == TRYST_STAGE_CTS_DUE || cookie->trailer.value != transfer->copied ||
+        cookie->body_size == 0 || cookie->body_size > transfer->size - transfer->copied)
         return false;
     if (transfer->copied == 0)
         tryst_offer_discard(transfer);
     tryst_choice_begin_work(transfer);
-    tryst_buffer_unpack(transfer->buffer, transfer->copied, cookie->body, cookie->body_size);
+    if (transfer->method.flags & TRYST_COOKIE_RECEIVES_PAST_CACHE)
+        tryst_copy_past_cache(transfer->buffer->base + transfer->copied, cookie->body,
+                              cookie->body_size);
+    else
+        tryst_buffer_unpack(transfer->buffer, transfer->copied, cookie->body, cookie->body_size);
     tryst_choice_end_work(transfer);
     transfer->copied += cookie->body_size;
     if (transfer->copied == transfer->size)

@@ -29,13 +29,13 @@ void tryst_lmt_describe_choice(const struct tryst_lmt *lmt, const struct tryst_t
 
 static const char *step_of(const struct tryst_transfer *transfer)
 {
-    if (!transfer->answered)
+    if (transfer->stage == TRYST_STAGE_RTS_SENT)
         return "RTS sent, awaiting the receiver's CTS or DONE";
-    if (transfer->troubled)
+    if (tryst_transfer_awaits_fallback(transfer))
         return "falling back, awaiting a CTS";
     if (transfer->operations)
         return "gets or puts in flight";
-    if (transfer->in_line)
+    if (tryst_transfer_is_queued(transfer))
         return "awaiting room on the link";
     if (transfer->method.protocol == TRYST_COPY && !transfer->sending)
         return "CTS sent, awaiting data";
@@ -51,10 +51,11 @@ size_t tryst_lmt_show_transfers(const struct tryst_lmt_peer *peer, size_t limit,
     const struct tryst_transfer *transfer;
     LIST_FOREACH (transfer, &peer->transfers, siblings)
         if (count++ < limit)
-            show(context, &(struct tryst_transfer_state){
-                              transfer->owner, transfer->sending, transfer->size,
-                              transfer->answered ? tryst_protocol_name(transfer->method.protocol)
-                                                 : "rendezvous",
-                              step_of(transfer)});
+            show(context,
+                 &(struct tryst_transfer_state){transfer->owner, transfer->sending, transfer->size,
+                                                transfer->stage != TRYST_STAGE_RTS_SENT
+                                                    ? tryst_protocol_name(transfer->method.protocol)
+                                                    : "rendezvous",
+                                                step_of(transfer)});
     return count;
 }

@@ -12,8 +12,7 @@ static bool get_promising(const struct tryst_link *link, enum tryst_shape sender
 
 static void get_begin(struct tryst_transfer *transfer)
 {
-    transfer->awaits_done = transfer->sending;
-    transfer->owes_done = !transfer->sending;
+    transfer->dones = transfer->sending ? TRYST_DONE_TO_RECEIVE : TRYST_DONE_TO_SEND;
     if (transfer->sending)
         transfer->offer.end = transfer->size;
     else

@@ -1,17 +1,17 @@
 /* The packets that begin and end a transfer, and the sorting of those between. */
 #include "transfer.h"
 
-/* The cookie of an RTS or a CTS. Returns the first window that did not fit. */
-static struct tryst_own_window *write_opening(const struct tryst_transfer *transfer,
-                                              enum tryst_cookie_kind kind,
-                                              struct tryst_cookie_writer *writer)
+/* The cookie of an RTS or a CTS. Returns the first region that did not fit. */
+static struct tryst_offered_region *write_opening(const struct tryst_transfer *transfer,
+                                                  enum tryst_cookie_kind kind,
+                                                  struct tryst_cookie_writer *writer)
 {
-    struct tryst_trailer trailer = {.value = transfer->size,
-                                    .kind = kind,
-                                    .protocol = transfer->method.protocol,
-                                    .shape = transfer->shape,
-                                    .flags = transfer->method.flags};
-    struct tryst_own_window *rest = transfer->offer.unannounced;
+    struct tryst_wire_trailer trailer = {.value = transfer->size,
+                                         .kind = kind,
+                                         .protocol = transfer->method.protocol,
+                                         .shape = transfer->shape,
+                                         .flags = transfer->method.flags};
+    struct tryst_offered_region *rest = transfer->offer.unannounced;
     writer->size = 0;
     if (transfer->method.protocol != TRYST_COPY) {
         if (transfer->latch) {
@@ -61,10 +61,10 @@ static bool take_rts(struct tryst_transfer *transfer, struct tryst_cookie *rts)
             return false;
     }
     tryst_protocol(protocol)->begin(transfer);
-    if ((protocol == TRYST_GET || transfer->latch) && !tryst_move_add_windows(transfer, rts))
+    if ((protocol == TRYST_GET || transfer->latch) && !tryst_move_add_regions(transfer, rts))
         return false;
-    transfer->owes_cts =
-        protocol == TRYST_GET ? transfer->move.offered < transfer->size : transfer->size > 0;
+    if (protocol == TRYST_GET ? transfer->move.offered < transfer->size : transfer->size > 0)
+        transfer->stage = TRYST_STAGE_CTS_DUE;
     if (!tryst_offer_open(transfer))
         tryst_transfer_fall_back(transfer);
     return true;
@@ -72,12 +72,13 @@ static bool take_rts(struct tryst_transfer *transfer, struct tryst_cookie *rts)
 
 bool tryst_handshake_send_cts(struct tryst_transfer *transfer)
 {
+    TRYST_ASSERT(!transfer->sending && transfer->stage == TRYST_STAGE_CTS_DUE);
     struct tryst_cookie_writer writer;
-    struct tryst_own_window *rest = write_opening(transfer, TRYST_COOKIE_CTS, &writer);
+    struct tryst_offered_region *rest = write_opening(transfer, TRYST_COOKIE_CTS, &writer);
     if (!tryst_transfer_write(transfer, TRYST_PACKET_CTS, writer.bytes, writer.size))
         return false;
     transfer->offer.unannounced = rest;
-    transfer->owes_cts = false;
+    transfer->stage = TRYST_STAGE_MOVING;
     tryst_link_flush(transfer->peer->link);
     return true;
 }
@@ -93,15 +94,15 @@ struct tryst_transfer *tryst_lmt_receive(struct tryst_lmt_peer *peer, void *owne
     struct tryst_transfer *transfer = tryst_transfer_create(peer, owner, buffer, false);
     transfer->size = size;
     if (!take_rts(transfer, &rts)) {
-        tryst_transfer_drop(transfer);
+        tryst_transfer_abort(transfer);
         return NULL;
     }
     /* The caller may now go and compute: set going what needs nothing more of this core. */
-    if (transfer->owes_cts)
+    if (transfer->stage == TRYST_STAGE_CTS_DUE)
         tryst_handshake_send_cts(transfer);
     else if (transfer->method.protocol == TRYST_GET && peer->memory->style != TRYST_RMA_BY_CALLER)
         tryst_move_work(transfer);
-    tryst_transfer_schedule(transfer, transfer->owes_cts);
+    tryst_transfer_schedule(transfer, transfer->stage == TRYST_STAGE_CTS_DUE);
     return transfer;
 }
 
@@ -112,7 +113,8 @@ static bool take_cts(struct tryst_transfer *transfer, struct tryst_cookie *cts)
     /* Only a fallback brings a second CTS. */
     if (!transfer->sending || protocol == TRYST_AUTO || cts->trailer.value > transfer->size ||
         transfer->method.protocol == TRYST_COPY ||
-        (protocol != TRYST_COPY && (transfer->answered || transfer->shape == TRYST_OPAQUE)) ||
+        (protocol != TRYST_COPY &&
+         (transfer->stage != TRYST_STAGE_RTS_SENT || transfer->shape == TRYST_OPAQUE)) ||
         (latched &&
          (protocol != TRYST_SPLIT || !transfer->latch || !tryst_latch_learn(transfer, cts))))
         return false;
@@ -120,16 +122,16 @@ static bool take_cts(struct tryst_transfer *transfer, struct tryst_cookie *cts)
         tryst_latch_close(transfer);
     transfer->size = cts->trailer.value;
     transfer->method = (struct tryst_method){protocol, cts->trailer.flags};
-    transfer->answered = true;
-    transfer->troubled = transfer->owes_trouble = false;
+    transfer->stage = TRYST_STAGE_MOVING;
     tryst_protocol(protocol)->begin(transfer);
-    return tryst_move_add_windows(transfer, cts);
+    return tryst_move_add_regions(transfer, cts);
 }
 
 /* What was under way when one side gave up on get and put means nothing now. */
 static bool has_fallen_back(const struct tryst_transfer *transfer)
 {
-    return transfer->troubled || (!transfer->sending && transfer->method.protocol == TRYST_COPY);
+    return tryst_transfer_awaits_fallback(transfer) ||
+           (!transfer->sending && transfer->method.protocol == TRYST_COPY);
 }
 
 bool tryst_lmt_handle_cookie(struct tryst_transfer *transfer, const void *bytes, size_t size)
@@ -147,14 +149,16 @@ bool tryst_lmt_handle_cookie(struct tryst_transfer *transfer, const void *bytes,
     case TRYST_COOKIE_CTS:
         return take_cts(transfer, &cookie);
     case TRYST_COOKIE_OFFER:
-        return tryst_move_add_windows(transfer, &cookie);
+        return tryst_move_add_regions(transfer, &cookie);
     case TRYST_COOKIE_RETURN:
         tryst_offer_take_back(transfer, cookie.trailer.value);
         return true;
     case TRYST_COOKIE_CLAIM:
         tryst_latch_note_claim(transfer);
         return true;
-    case TRYST_COOKIE_TROUBLE:
+    case TRYST_COOKIE_FALL_BACK:
+        if (transfer->sending)
+            return false;
         tryst_transfer_fall_back(transfer);
         return true;
     default:
@@ -166,17 +170,17 @@ void tryst_lmt_handle_done(struct tryst_transfer *transfer)
 {
     if (has_fallen_back(transfer))
         return;
-    transfer->awaits_done = false;
+    transfer->dones &= ~TRYST_DONE_TO_RECEIVE;
     tryst_offer_take_back(transfer, SIZE_MAX);
     /* A side that has not begun its share by now has lost it. What follows this packet may depend
      * on the message, so it must finish here. */
-    if (transfer->owes_done && transfer->latch && tryst_latch_is_lost(transfer))
-        transfer->owes_done = false;
+    if (transfer->dones & TRYST_DONE_TO_SEND && transfer->latch && tryst_latch_is_lost(transfer))
+        transfer->dones &= ~TRYST_DONE_TO_SEND;
     if (!tryst_transfer_settle(transfer))
         tryst_transfer_schedule(transfer, false);
 }
 
 void tryst_lmt_cancel(struct tryst_transfer *transfer)
 {
-    tryst_transfer_drop(transfer);
+    tryst_transfer_abort(transfer);
 }

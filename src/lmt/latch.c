@@ -1,22 +1,16 @@
 /* Settles who moves a share of a split, without its owner's help and with get and put alone.
  *
- * The owner marks its latch CLAIMING, then looks at `taken`. A peer that wants the share puts
- * `taken`, then gets the mark. At least one sees the other. An owner that sees `taken` goes back to
- * FREE for good; otherwise it goes on to CLAIMED. A peer that sees CLAIMING looks again. */
+ * The owner marks its latch TRYST_LATCH_CLAIMING, then looks at `taken`. A peer that wants the
+ * share puts `taken`, then gets the mark. At least one sees the other. An owner that sees `taken`
+ * goes back to FREE for good; otherwise it goes on to CLAIMED. A peer that sees CLAIMING looks
+ * again. */
 #include <stdatomic.h>
 #include <stdlib.h>
 
 #include "transfer.h"
 
-enum mark { FREE, CLAIMING, CLAIMED };
-
-/* Single bytes, so that no transport can show half of a change. */
-struct words {
-    _Atomic uint8_t mark, taken;
-};
-
 struct tryst_latch {
-    struct words words;
+    struct tryst_wire_latch words;
     bool exposed;
     struct tryst_region region;
     enum tryst_verdict own_share;
@@ -46,20 +40,20 @@ void tryst_latch_open(struct tryst_transfer *transfer)
 
 void tryst_latch_describe(const struct tryst_transfer *transfer, struct tryst_cookie_writer *writer)
 {
-    tryst_cookie_add_window(writer, 0, sizeof(struct words), &transfer->latch->region);
+    tryst_cookie_add_region(writer, 0, sizeof(struct tryst_wire_latch), &transfer->latch->region);
 }
 
 bool tryst_latch_learn(struct tryst_transfer *transfer, struct tryst_cookie *cookie)
 {
-    struct tryst_window window;
+    struct tryst_wire_region region;
     const void *key;
-    if (!tryst_cookie_take_window(cookie, &window, &key) || window.key_size > TRYST_KEY_MAX)
+    if (!tryst_cookie_take_region(cookie, &region, &key) || region.key_size > TRYST_KEY_MAX)
         return false;
     struct tryst_latch *latch = transfer->latch;
     if (latch) {
-        latch->peer_address = window.address;
-        latch->rma.key = memcpy(latch->peer_key, key, window.key_size);
-        latch->rma.key_size = window.key_size;
+        latch->peer_address = region.address;
+        latch->rma.key = memcpy(latch->peer_key, key, region.key_size);
+        latch->rma.key_size = region.key_size;
     }
     return true;
 }
@@ -79,9 +73,10 @@ enum tryst_verdict tryst_latch_claim(struct tryst_transfer *transfer)
 {
     struct tryst_latch *latch = transfer->latch;
     if (latch->own_share == TRYST_UNDECIDED) {
-        atomic_store(&latch->words.mark, CLAIMING);
+        atomic_store(&latch->words.mark, TRYST_LATCH_CLAIMING);
         bool taken = atomic_load(&latch->words.taken);
-        atomic_store_explicit(&latch->words.mark, taken ? FREE : CLAIMED, memory_order_release);
+        atomic_store_explicit(&latch->words.mark, taken ? TRYST_LATCH_FREE : TRYST_LATCH_CLAIMED,
+                              memory_order_release);
         latch->own_share = taken ? TRYST_THEIRS : TRYST_OURS;
     }
     /* Telling spares the peer a look at the latch. */
@@ -103,12 +98,12 @@ static void operation_ended(struct tryst_rma *rma, bool succeeded)
 static enum tryst_turn start_next_operation(struct tryst_latch *latch)
 {
     bool taking = latch->attempt == NOT_TRIED;
-    latch->operand = taking ? true : CLAIMING;
+    latch->operand = taking ? true : TRYST_LATCH_CLAIMING;
     latch->rma.access = taking ? TRYST_WRITE : TRYST_READ;
     latch->rma.confirm = taking;
     latch->rma.local = &latch->operand;
-    latch->rma.remote = latch->peer_address +
-                        (taking ? offsetof(struct words, taken) : offsetof(struct words, mark));
+    latch->rma.remote = latch->peer_address + (taking ? offsetof(struct tryst_wire_latch, taken)
+                                                      : offsetof(struct tryst_wire_latch, mark));
     latch->rma.size = sizeof latch->operand;
     latch->rma.done = operation_ended;
     atomic_thread_fence(memory_order_seq_cst); /* where this core does the put and the get itself */
@@ -130,8 +125,8 @@ enum tryst_verdict tryst_latch_take_over(struct tryst_transfer *transfer, enum t
         return TRYST_UNDECIDED;
     if (latch->peer_has_claimed)
         return TRYST_THEIRS;
-    if (latch->attempt == LOOKING && latch->operand != CLAIMING)
-        return latch->operand == FREE ? TRYST_OURS : TRYST_THEIRS;
+    if (latch->attempt == LOOKING && latch->operand != TRYST_LATCH_CLAIMING)
+        return latch->operand == TRYST_LATCH_FREE ? TRYST_OURS : TRYST_THEIRS;
     *turn = start_next_operation(latch);
     return TRYST_UNDECIDED;
 }

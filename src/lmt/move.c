@@ -1,5 +1,5 @@
-/* The moving role: gets from the peer's windows or puts to them, in pieces of which several are in
- * flight, and returns each window when it is done. */
+/* The moving role: gets from the peer's regions or puts to them, in pieces of which several are in
+ * flight, and returns each region when it is done. */
 #include <stdlib.h>
 
 #include "transfer.h"
@@ -7,40 +7,40 @@
 
 enum { PIECES_IN_FLIGHT = 8 };
 
-struct tryst_peer_window {
-    STAILQ_ENTRY(tryst_peer_window) next;
-    struct tryst_window place;
+struct tryst_peer_region {
+    STAILQ_ENTRY(tryst_peer_region) next;
+    struct tryst_wire_region place;
     char key[];
 };
 
 struct tryst_piece {
     STAILQ_ENTRY(tryst_piece) next;
     struct tryst_transfer *transfer;
-    void *stage; /* NULL if it moves the user's memory */
+    void *bounce; /* NULL if it moves the user's memory */
     bool done;
     struct tryst_rma rma;
 };
 
-static size_t end_of(const struct tryst_peer_window *window)
+static size_t end_of(const struct tryst_peer_region *region)
 {
-    return window->place.offset + window->place.size;
+    return region->place.offset + region->place.size;
 }
 
-bool tryst_move_add_windows(struct tryst_transfer *transfer, struct tryst_cookie *cookie)
+bool tryst_move_add_regions(struct tryst_transfer *transfer, struct tryst_cookie *cookie)
 {
     struct tryst_move *move = &transfer->move;
     while (cookie->body_size) {
-        struct tryst_window place;
+        struct tryst_wire_region place;
         const void *key;
-        if (!tryst_cookie_take_window(cookie, &place, &key))
+        if (!tryst_cookie_take_region(cookie, &place, &key))
             return false;
         if (move->offered ? place.offset != move->offered : place.offset > move->next)
             return false; /* a gap */
-        struct tryst_peer_window *window = tryst_alloc(sizeof *window + place.key_size);
-        window->place = place;
-        memcpy(window->key, key, place.key_size);
-        STAILQ_INSERT_TAIL(&move->windows, window, next);
-        move->offered = end_of(window);
+        struct tryst_peer_region *region = tryst_alloc(sizeof *region + place.key_size);
+        region->place = place;
+        memcpy(region->key, key, place.key_size);
+        STAILQ_INSERT_TAIL(&move->regions, region, next);
+        move->offered = end_of(region);
     }
     return true;
 }
@@ -58,32 +58,32 @@ static void piece_ended(struct tryst_rma *rma, bool succeeded)
     tryst_transfer_operation_ended(piece->transfer, succeeded);
 }
 
-/* NULL if it needs a pipeline buffer and all are taken. */
+/* NULL if it needs a bounce buffer and all are taken. */
 static struct tryst_piece *cut_piece(struct tryst_transfer *transfer)
 {
     struct tryst_move *move = &transfer->move;
-    struct tryst_peer_window *window = STAILQ_FIRST(&move->windows);
-    while (end_of(window) <= move->next)
-        window = STAILQ_NEXT(window, next);
+    struct tryst_peer_region *region = STAILQ_FIRST(&move->regions);
+    while (end_of(region) <= move->next)
+        region = STAILQ_NEXT(region, next);
 
     struct tryst_span span = tryst_span_at(transfer, move->next);
     if (!span.size)
         return NULL;
     size_t size = tryst_min(span.size, transfer->peer->memory->rma_max);
-    size = tryst_min(size, tryst_min(move->end, end_of(window)) - move->next);
-    if (span.stage && transfer->sending)
-        tryst_buffer_pack(transfer->buffer, move->next, span.stage, size);
+    size = tryst_min(size, tryst_min(move->end, end_of(region)) - move->next);
+    if (span.bounce && transfer->sending)
+        tryst_buffer_pack(transfer->buffer, move->next, span.bounce, size);
 
     struct tryst_piece *piece = tryst_alloc(sizeof *piece);
     *piece = (struct tryst_piece){
         .transfer = transfer,
-        .stage = span.stage,
+        .bounce = span.bounce,
         .rma = {.access = transfer->sending ? TRYST_WRITE : TRYST_READ,
                 .local = span.base,
-                .remote = window->place.address + (move->next - window->place.offset),
+                .remote = region->place.address + (move->next - region->place.offset),
                 .size = size,
-                .key = window->key,
-                .key_size = window->place.key_size,
+                .key = region->key,
+                .key_size = region->place.key_size,
                 .done = piece_ended},
     };
     STAILQ_INSERT_TAIL(&move->pieces, piece, next);
@@ -97,15 +97,15 @@ static void free_first_piece(struct tryst_transfer *transfer)
     struct tryst_piece *piece = STAILQ_FIRST(&transfer->move.pieces);
     STAILQ_REMOVE_HEAD(&transfer->move.pieces, next);
     transfer->move.count--;
-    tryst_stage_return(&transfer->lmt->stages, piece->stage);
+    tryst_bounce_return(&transfer->lmt->bounce_pool, piece->bounce);
     free(piece);
 }
 
-static void free_first_window(struct tryst_move *move)
+static void free_first_region(struct tryst_move *move)
 {
-    struct tryst_peer_window *window = STAILQ_FIRST(&move->windows);
-    STAILQ_REMOVE_HEAD(&move->windows, next);
-    free(window);
+    struct tryst_peer_region *region = STAILQ_FIRST(&move->regions);
+    STAILQ_REMOVE_HEAD(&move->regions, next);
+    free(region);
 }
 
 /* Pieces finish in any order, and are retired in the order of the message. */
@@ -117,21 +117,22 @@ static void retire(struct tryst_transfer *transfer)
         size_t size = piece->rma.size;
         if (!transfer->sending)
             tryst_note_written_by_peer(piece->rma.local, size);
-        if (piece->stage) {
+        if (piece->bounce) {
             tryst_counters.staged_bytes += size;
             if (!transfer->sending)
-                tryst_buffer_unpack(transfer->buffer, move->done, piece->stage, size);
+                tryst_buffer_unpack(transfer->buffer, move->done, piece->bounce, size);
         }
         *(transfer->sending ? &tryst_counters.rma_write_bytes : &tryst_counters.rma_read_bytes) +=
             size;
         move->done += size;
+        TRYST_ASSERT(move->done <= move->next && move->next <= move->end);
         free_first_piece(transfer);
     }
-    /* DONE returns the last window. */
-    while (move->done < move->end && !STAILQ_EMPTY(&move->windows) &&
-           end_of(STAILQ_FIRST(&move->windows)) <= move->done) {
-        move->unreturned = end_of(STAILQ_FIRST(&move->windows));
-        free_first_window(move);
+    /* DONE returns the last region. */
+    while (move->done < move->end && !STAILQ_EMPTY(&move->regions) &&
+           end_of(STAILQ_FIRST(&move->regions)) <= move->done) {
+        move->unreturned = end_of(STAILQ_FIRST(&move->regions));
+        free_first_region(move);
     }
 }
 
@@ -139,7 +140,8 @@ static bool may_cut(const struct tryst_transfer *transfer)
 {
     const struct tryst_move *move = &transfer->move;
     return move->next < tryst_min(move->end, move->offered) &&
-           move->count < (transfer->shape == TRYST_FINE ? TRYST_STAGES_PER_ROLE : PIECES_IN_FLIGHT);
+           move->count <
+               (transfer->shape == TRYST_FINE ? TRYST_BOUNCE_BUFFERS_PER_ROLE : PIECES_IN_FLIGHT);
 }
 
 static enum tryst_turn start_pieces(struct tryst_transfer *transfer)
@@ -188,8 +190,8 @@ void tryst_move_discard(struct tryst_transfer *transfer)
     struct tryst_move *move = &transfer->move;
     while (!STAILQ_EMPTY(&move->pieces))
         free_first_piece(transfer);
-    while (!STAILQ_EMPTY(&move->windows))
-        free_first_window(move);
+    while (!STAILQ_EMPTY(&move->regions))
+        free_first_region(move);
     move->postponed = NULL;
     move->offered = move->unreturned = 0;
     tryst_move_assign(transfer, 0, 0);

@@ -1,4 +1,4 @@
-/* The offering role: opens windows on the user's blocks, or on pipeline buffers if those are small,
+/* The offering role: exposes regions of the user's blocks, or of bounce buffers if those are small,
  * announces them, and closes them as the peer returns them. */
 #include <stdlib.h>
 
@@ -7,15 +7,15 @@
 
 enum { SEGMENTS_OPEN = 64 };
 
-struct tryst_own_window {
-    STAILQ_ENTRY(tryst_own_window) next;
+struct tryst_offered_region {
+    STAILQ_ENTRY(tryst_offered_region) next;
     size_t offset, size;
     void *base;
-    void *stage; /* NULL if it opens on the user's memory */
-    struct tryst_region region;
+    void *bounce; /* NULL if it is of the user's memory */
+    struct tryst_region registration;
 };
 
-static bool open_window(struct tryst_transfer *transfer)
+static bool open_region(struct tryst_transfer *transfer)
 {
     struct tryst_offer *offer = &transfer->offer;
     struct tryst_span span = tryst_span_at(transfer, offer->next);
@@ -23,44 +23,44 @@ static bool open_window(struct tryst_transfer *transfer)
     if (!size)
         return false;
 
-    struct tryst_own_window *window = tryst_alloc(sizeof *window);
-    *window = (struct tryst_own_window){
-        .offset = offer->next, .size = size, .base = span.base, .stage = span.stage};
+    struct tryst_offered_region *region = tryst_alloc(sizeof *region);
+    *region = (struct tryst_offered_region){
+        .offset = offer->next, .size = size, .base = span.base, .bounce = span.bounce};
     unsigned access = transfer->sending ? TRYST_READ : TRYST_WRITE;
-    if (!tryst_transfer_expose(transfer, span.base, size, access, &window->region)) {
-        tryst_stage_return(&transfer->lmt->stages, span.stage);
-        free(window);
+    if (!tryst_transfer_expose(transfer, span.base, size, access, &region->registration)) {
+        tryst_bounce_return(&transfer->lmt->bounce_pool, span.bounce);
+        free(region);
         return false;
     }
-    if (span.stage) {
+    if (span.bounce) {
         tryst_counters.staged_bytes += size;
         if (transfer->sending)
-            tryst_buffer_pack(transfer->buffer, offer->next, span.stage, size);
+            tryst_buffer_pack(transfer->buffer, offer->next, span.bounce, size);
     }
-    STAILQ_INSERT_TAIL(&offer->windows, window, next);
+    STAILQ_INSERT_TAIL(&offer->regions, region, next);
     if (!offer->unannounced)
-        offer->unannounced = window;
+        offer->unannounced = region;
     offer->count++;
     offer->next += size;
     return true;
 }
 
-static void close_first_window(struct tryst_transfer *transfer)
+static void close_first_region(struct tryst_transfer *transfer)
 {
-    struct tryst_own_window *window = STAILQ_FIRST(&transfer->offer.windows);
-    STAILQ_REMOVE_HEAD(&transfer->offer.windows, next);
+    struct tryst_offered_region *region = STAILQ_FIRST(&transfer->offer.regions);
+    STAILQ_REMOVE_HEAD(&transfer->offer.regions, next);
     transfer->offer.count--;
-    tryst_transfer_withdraw(transfer, &window->region);
-    tryst_stage_return(&transfer->lmt->stages, window->stage);
-    free(window);
+    tryst_transfer_withdraw(transfer, &region->registration);
+    tryst_bounce_return(&transfer->lmt->bounce_pool, region->bounce);
+    free(region);
 }
 
 bool tryst_offer_open(struct tryst_transfer *transfer)
 {
     struct tryst_offer *offer = &transfer->offer;
-    unsigned limit = transfer->shape == TRYST_FINE ? TRYST_STAGES_PER_ROLE : SEGMENTS_OPEN;
+    unsigned limit = transfer->shape == TRYST_FINE ? TRYST_BOUNCE_BUFFERS_PER_ROLE : SEGMENTS_OPEN;
     while (offer->next < offer->end && offer->count < limit) {
-        if (!open_window(transfer))
+        if (!open_region(transfer))
             return offer->count > 0; /* a return will bring another try */
         if (transfer->shape == TRYST_FINE && transfer->sending)
             break; /* announce it now: the peer reads one while the next is packed */
@@ -68,22 +68,22 @@ bool tryst_offer_open(struct tryst_transfer *transfer)
     return true;
 }
 
-struct tryst_own_window *tryst_offer_describe(const struct tryst_transfer *transfer,
-                                              struct tryst_cookie_writer *writer)
+struct tryst_offered_region *tryst_offer_describe(const struct tryst_transfer *transfer,
+                                                  struct tryst_cookie_writer *writer)
 {
-    struct tryst_own_window *window = transfer->offer.unannounced;
-    for (; window && tryst_cookie_has_room(writer, window->region.key_size);
-         window = STAILQ_NEXT(window, next))
-        tryst_cookie_add_window(writer, window->offset, window->size, &window->region);
-    return window;
+    struct tryst_offered_region *region = transfer->offer.unannounced;
+    for (; region && tryst_cookie_has_room(writer, region->registration.key_size);
+         region = STAILQ_NEXT(region, next))
+        tryst_cookie_add_region(writer, region->offset, region->size, &region->registration);
+    return region;
 }
 
 static bool announce(struct tryst_transfer *transfer)
 {
     struct tryst_cookie_writer writer;
     writer.size = 0;
-    struct tryst_own_window *rest = tryst_offer_describe(transfer, &writer);
-    tryst_cookie_end(&writer, (struct tryst_trailer){.kind = TRYST_COOKIE_OFFER});
+    struct tryst_offered_region *rest = tryst_offer_describe(transfer, &writer);
+    tryst_cookie_end(&writer, (struct tryst_wire_trailer){.kind = TRYST_COOKIE_OFFER});
     if (!tryst_transfer_write(transfer, TRYST_PACKET_COOKIE, writer.bytes, writer.size))
         return false;
     transfer->offer.unannounced = rest;
@@ -113,21 +113,21 @@ enum tryst_turn tryst_offer_work(struct tryst_transfer *transfer)
 
 void tryst_offer_take_back(struct tryst_transfer *transfer, size_t offset)
 {
-    struct tryst_own_window *window;
-    while ((window = STAILQ_FIRST(&transfer->offer.windows)) != transfer->offer.unannounced &&
-           window->offset + window->size <= offset) {
+    struct tryst_offered_region *region;
+    while ((region = STAILQ_FIRST(&transfer->offer.regions)) != transfer->offer.unannounced &&
+           region->offset + region->size <= offset) {
         if (!transfer->sending)
-            tryst_note_written_by_peer(window->base, window->size);
-        if (window->stage && !transfer->sending)
-            tryst_buffer_unpack(transfer->buffer, window->offset, window->stage, window->size);
-        close_first_window(transfer);
+            tryst_note_written_by_peer(region->base, region->size);
+        if (region->bounce && !transfer->sending)
+            tryst_buffer_unpack(transfer->buffer, region->offset, region->bounce, region->size);
+        close_first_region(transfer);
     }
 }
 
 void tryst_offer_discard(struct tryst_transfer *transfer)
 {
-    while (!STAILQ_EMPTY(&transfer->offer.windows))
-        close_first_window(transfer);
+    while (!STAILQ_EMPTY(&transfer->offer.regions))
+        close_first_region(transfer);
     transfer->offer.unannounced = NULL;
     transfer->offer.next = transfer->offer.end = 0;
 }

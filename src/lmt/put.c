@@ -11,8 +11,7 @@ static bool put_promising(const struct tryst_link *link, enum tryst_shape sender
 
 static void put_begin(struct tryst_transfer *transfer)
 {
-    transfer->awaits_done = !transfer->sending;
-    transfer->owes_done = transfer->sending;
+    transfer->dones = transfer->sending ? TRYST_DONE_TO_SEND : TRYST_DONE_TO_RECEIVE;
     if (transfer->sending) {
         tryst_offer_discard(transfer);
         tryst_move_assign(transfer, 0, transfer->size);

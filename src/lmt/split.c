@@ -26,7 +26,7 @@ static void split_begin(struct tryst_transfer *transfer)
 {
     struct share ours = share_of(transfer, transfer->sending);
     struct share theirs = share_of(transfer, !transfer->sending);
-    transfer->owes_done = transfer->awaits_done = true;
+    transfer->dones = TRYST_DONE_TO_SEND | TRYST_DONE_TO_RECEIVE;
     tryst_move_assign(transfer, ours.begin, ours.end);
     if (transfer->latch) {
         transfer->offer.end = transfer->size;
@@ -43,13 +43,14 @@ static enum tryst_turn work_with_latch(struct tryst_transfer *transfer)
     if (verdict == TRYST_UNDECIDED)
         return TRYST_TURN_BLOCKED;
     if (verdict == TRYST_THEIRS) {
-        transfer->owes_done = false;
+        transfer->dones &= ~TRYST_DONE_TO_SEND;
         return TRYST_TURN_FINISHED;
     }
 
     bool was_moving = transfer->move.done < transfer->move.end;
     enum tryst_turn turn = tryst_move_work(transfer);
-    if (turn != TRYST_TURN_FINISHED || (!transfer->awaits_done && !transfer->operations))
+    if (turn != TRYST_TURN_FINISHED ||
+        (!(transfer->dones & TRYST_DONE_TO_RECEIVE) && !transfer->operations))
         return turn;
     if (was_moving)
         return TRYST_TURN_BUSY; /* a poll may show that the peer has begun */
@@ -59,7 +60,7 @@ static enum tryst_turn work_with_latch(struct tryst_transfer *transfer)
         return verdict == TRYST_THEIRS ? TRYST_TURN_FINISHED : turn;
     struct share theirs = share_of(transfer, !transfer->sending);
     tryst_move_assign(transfer, theirs.begin, theirs.end);
-    transfer->awaits_done = false;
+    transfer->dones &= ~TRYST_DONE_TO_RECEIVE;
     tryst_counters.takeovers++;
     return TRYST_TURN_BUSY;
 }

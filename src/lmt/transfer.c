@@ -25,10 +25,10 @@ struct tryst_transfer *tryst_transfer_create(struct tryst_lmt_peer *peer, void *
         .size = buffer->size,
         .shape = shape_of(buffer, peer),
         .sending = sending,
-        .answered = !sending,
+        .stage = sending ? TRYST_STAGE_RTS_SENT : TRYST_STAGE_MOVING,
     };
-    STAILQ_INIT(&transfer->offer.windows);
-    STAILQ_INIT(&transfer->move.windows);
+    STAILQ_INIT(&transfer->offer.regions);
+    STAILQ_INIT(&transfer->move.regions);
     STAILQ_INIT(&transfer->move.pieces);
     LIST_INSERT_HEAD(&peer->transfers, transfer, siblings);
     peer->lmt->receives += !sending;
@@ -36,28 +36,39 @@ struct tryst_transfer *tryst_transfer_create(struct tryst_lmt_peer *peer, void *
     return transfer;
 }
 
-void tryst_transfer_free(struct tryst_transfer *transfer)
-{
-    LIST_REMOVE(transfer, siblings);
-    tryst_move_discard(transfer);
-    tryst_latch_close(transfer);
-    free(transfer);
-}
-
-void tryst_transfer_drop(struct tryst_transfer *transfer)
+/* Gives up all that involves the peer. */
+static void detach(struct tryst_transfer *transfer)
 {
     transfer->lmt->receives -= !transfer->sending;
     transfer->peer->sends -= transfer->sending;
     tryst_transfer_unschedule(transfer);
     tryst_offer_discard(transfer);
     tryst_latch_withdraw(transfer);
+}
+
+void tryst_transfer_free(struct tryst_transfer *transfer)
+{
+    if (transfer->stage != TRYST_STAGE_ABORTED)
+        detach(transfer);
+    LIST_REMOVE(transfer, siblings);
+    tryst_move_discard(transfer);
+    tryst_latch_close(transfer);
+    free(transfer);
+}
+
+void tryst_transfer_abort(struct tryst_transfer *transfer)
+{
+    TRYST_ASSERT(transfer->stage != TRYST_STAGE_ABORTED);
     if (!transfer->operations) {
         tryst_transfer_free(transfer);
         return;
     }
+    detach(transfer);
+    transfer->stage = TRYST_STAGE_ABORTED;
     transfer->peer = NULL;
+    transfer->buffer = NULL;
     LIST_REMOVE(transfer, siblings);
-    LIST_INSERT_HEAD(&transfer->lmt->orphans, transfer, siblings);
+    LIST_INSERT_HEAD(&transfer->lmt->aborted, transfer, siblings);
 }
 
 void tryst_transfer_schedule(struct tryst_transfer *transfer, bool urgent)
@@ -65,11 +76,10 @@ void tryst_transfer_schedule(struct tryst_transfer *transfer, bool urgent)
     struct tryst_lmt_peer *peer = transfer->peer;
     if (urgent) {
         tryst_transfer_unschedule(transfer);
-        TAILQ_INSERT_HEAD(&peer->line, transfer, line);
-    } else if (!transfer->in_line) {
-        TAILQ_INSERT_TAIL(&peer->line, transfer, line);
+        TAILQ_INSERT_HEAD(&peer->queue, transfer, queue);
+    } else if (!tryst_transfer_is_queued(transfer)) {
+        TAILQ_INSERT_TAIL(&peer->queue, transfer, queue);
     }
-    transfer->in_line = true;
     if (!peer->active) {
         peer->active = true;
         peer->lmt->active_count++;
@@ -79,25 +89,27 @@ void tryst_transfer_schedule(struct tryst_transfer *transfer, bool urgent)
 
 void tryst_transfer_unschedule(struct tryst_transfer *transfer)
 {
-    if (transfer->in_line)
-        TAILQ_REMOVE(&transfer->peer->line, transfer, line);
-    transfer->in_line = false;
+    if (tryst_transfer_is_queued(transfer))
+        TAILQ_REMOVE(&transfer->peer->queue, transfer, queue);
+    transfer->queue.tqe_prev = NULL;
 }
 
 void *tryst_transfer_claim(struct tryst_transfer *transfer, size_t cookie_size)
 {
     struct tryst_link *link = transfer->peer->link;
-    return link->transport->claim(link, transfer->lmt->host->header_size, cookie_size);
+    return link->transport->claim(link, transfer->lmt->callbacks->header_size, cookie_size);
 }
 
 void tryst_transfer_publish(struct tryst_transfer *transfer, enum tryst_packet packet,
                             size_t cookie_size)
 {
-    const struct tryst_lmt_host *host = transfer->lmt->host;
+    const struct tryst_lmt_callbacks *callbacks = transfer->lmt->callbacks;
     struct tryst_link *link = transfer->peer->link;
+    TRYST_ASSERT(transfer->stage != TRYST_STAGE_RTS_SENT);
     _Alignas(max_align_t) char header[TRYST_HEADER_MAX];
-    host->write_header(transfer->owner, packet, cookie_size, header);
-    link->transport->publish(link, TRYST_RECORD_CONTROL, header, host->header_size, cookie_size);
+    callbacks->write_header(transfer->owner, packet, cookie_size, header);
+    link->transport->publish(link, TRYST_RECORD_CONTROL, header, callbacks->header_size,
+                             cookie_size);
     transfer->lmt->worked = true;
 }
 
@@ -116,7 +128,7 @@ bool tryst_transfer_write(struct tryst_transfer *transfer, enum tryst_packet pac
 bool tryst_transfer_tell(struct tryst_transfer *transfer, enum tryst_cookie_kind kind,
                          uint64_t value)
 {
-    struct tryst_trailer trailer = {.kind = kind, .value = value};
+    struct tryst_wire_trailer trailer = {.kind = kind, .value = value};
     return tryst_transfer_write(transfer, TRYST_PACKET_COOKIE, &trailer, sizeof trailer);
 }
 
@@ -142,6 +154,8 @@ void tryst_transfer_withdraw(struct tryst_transfer *transfer, struct tryst_regio
 enum tryst_status tryst_transfer_start(struct tryst_transfer *transfer, struct tryst_rma *rma)
 {
     struct tryst_lmt_peer *peer = transfer->peer;
+    if (peer->link->halted)
+        return TRYST_AGAIN;
     tryst_choice_begin_work(transfer);
     enum tryst_status status = peer->memory->start(peer->memory, peer->link, rma);
     tryst_choice_end_work(transfer);
@@ -152,8 +166,9 @@ enum tryst_status tryst_transfer_start(struct tryst_transfer *transfer, struct t
 
 void tryst_transfer_operation_ended(struct tryst_transfer *transfer, bool succeeded)
 {
+    TRYST_ASSERT(transfer->operations > 0);
     transfer->operations--;
-    if (!transfer->peer) {
+    if (transfer->stage == TRYST_STAGE_ABORTED) {
         if (!transfer->operations)
             tryst_transfer_free(transfer);
         return;
@@ -165,15 +180,15 @@ void tryst_transfer_operation_ended(struct tryst_transfer *transfer, bool succee
 
 void tryst_transfer_fall_back(struct tryst_transfer *transfer)
 {
-    if (transfer->method.protocol == TRYST_COPY || transfer->troubled)
+    if (transfer->method.protocol == TRYST_COPY || tryst_transfer_awaits_fallback(transfer))
         return;
     if (transfer->sending) {
-        transfer->troubled = transfer->owes_trouble = transfer->awaits_done = true;
-        transfer->owes_done = false;
+        transfer->stage = TRYST_STAGE_FALLBACK_DUE;
+        transfer->dones = TRYST_DONE_TO_RECEIVE;
     } else {
         tryst_counters.fallbacks++;
         transfer->method = (struct tryst_method){TRYST_COPY, 0};
-        transfer->owes_cts = true;
+        transfer->stage = TRYST_STAGE_CTS_DUE;
         tryst_copy.begin(transfer);
     }
     tryst_transfer_schedule(transfer, false);

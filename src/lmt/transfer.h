@@ -1,11 +1,11 @@
 /* One side of one rendezvous, as the parts of the engine share it.
  *
- * Get, put and split are made of two roles. The offering side (offer.c) opens windows on its
+ * Get, put and split are made of two roles. The offering side (offer.c) exposes regions of its
  * memory. The moving side (move.c) reads or writes them and returns them, then sends DONE. A
  * protocol says which side plays which role for which bytes.
  *
  * Nothing is ever queued for sending. A transfer notes what it owes the peer, and stays in its
- * peer's line until the link has room. No packet may reach a finished transfer, so a side sends
+ * peer's queue until the link has room. No packet may reach a finished transfer, so a side sends
  * only what the other still waits for, or what precedes that. */
 #ifndef TRYST_TRANSFER_H
 #define TRYST_TRANSFER_H
@@ -33,30 +33,30 @@ struct tryst_protocol {
 
 extern const struct tryst_protocol tryst_get, tryst_put, tryst_split, tryst_copy;
 
-#define TRYST_STAGE_SIZE (256 * TRYST_KIB)
-#define TRYST_STAGES_PER_ROLE 4
-#define TRYST_STAGES 32
+#define TRYST_BOUNCE_SIZE (256 * TRYST_KIB)
+#define TRYST_BOUNCE_BUFFERS_PER_ROLE 4
+#define TRYST_BOUNCE_BUFFERS 32
 
-/* The pipeline buffers of all transfers. */
-struct tryst_stages {
-    void *spare[TRYST_STAGES];
+/* The bounce buffers of all transfers. */
+struct tryst_bounce_pool {
+    void *spare[TRYST_BOUNCE_BUFFERS];
     unsigned spares, taken;
 };
 
 struct tryst_offer {
-    STAILQ_HEAD(, tryst_own_window) windows;
-    struct tryst_own_window *unannounced; /* the first that the peer has not been told of */
+    STAILQ_HEAD(, tryst_offered_region) regions;
+    struct tryst_offered_region *unannounced; /* the first that the peer has not been told of */
     unsigned count;
     size_t next, end;
 };
 
 struct tryst_move {
-    STAILQ_HEAD(, tryst_peer_window) windows;
+    STAILQ_HEAD(, tryst_peer_region) regions;
 
     STAILQ_HEAD(, tryst_piece) pieces;
     struct tryst_piece *postponed; /* the last piece, if the transport had no room for it */
     unsigned count;
-    size_t offered;         /* where the windows end */
+    size_t offered;         /* where the regions end */
     size_t next, done, end; /* bytes up to these are started, finished, wanted */
     size_t unreturned;      /* if not 0, the peer is owed a return up to this offset */
 };
@@ -78,19 +78,31 @@ struct tryst_trial {
     uint64_t start, work;
 };
 
+/* A sender begins at RTS_SENT, and a receiver at CTS_DUE or MOVING. A fallback takes a sender from
+ * MOVING through the two FALLBACK stages, and a receiver back to CTS_DUE. */
+enum tryst_stage {
+    TRYST_STAGE_RTS_SENT, /* the receiver cannot be addressed; a get may end from here */
+    TRYST_STAGE_CTS_DUE,
+    TRYST_STAGE_MOVING,
+    TRYST_STAGE_FALLBACK_DUE,  /* it must ask for copy */
+    TRYST_STAGE_FALLBACK_SENT, /* it waits for the CTS of the copy */
+    TRYST_STAGE_ABORTED        /* it has no peer or buffer, and waits for its operations to end */
+};
+
+/* The DONE packets that have yet to pass, as bits. */
+enum tryst_done { TRYST_DONE_TO_SEND = 1, TRYST_DONE_TO_RECEIVE = 2 };
+
 struct tryst_transfer {
     struct tryst_lmt *lmt;
-    struct tryst_lmt_peer *peer; /* NULL once it only waits for operations to drain */
+    struct tryst_lmt_peer *peer;
     void *owner;
     struct tryst_buffer *buffer;
     size_t size;
     enum tryst_shape shape;
     struct tryst_method method;
     bool sending;
-    bool in_line;
-    bool answered; /* the peer can be addressed: a CTS has come, or this is the receiver */
-    bool troubled; /* a sender that waits for the CTS of a fallback */
-    bool owes_cts, owes_trouble, owes_done, awaits_done;
+    enum tryst_stage stage;
+    unsigned dones;
     unsigned operations; /* that the transport has not finished */
     size_t copied;
     struct tryst_offer offer;
@@ -98,7 +110,7 @@ struct tryst_transfer {
     struct tryst_latch *latch;
     struct tryst_trial trial;
     LIST_ENTRY(tryst_transfer) siblings;
-    TAILQ_ENTRY(tryst_transfer) line;
+    TAILQ_ENTRY(tryst_transfer) queue; /* tqe_prev is NULL while it is in none */
 };
 
 struct tryst_lmt_peer {
@@ -106,7 +118,7 @@ struct tryst_lmt_peer {
     struct tryst_link *link;
     struct tryst_memory *memory;
     LIST_HEAD(, tryst_transfer) transfers;
-    TAILQ_HEAD(, tryst_transfer) line; /* those with work to do */
+    TAILQ_HEAD(, tryst_transfer) queue; /* those with work to do */
     size_t sends;
     bool active;
     TAILQ_ENTRY(tryst_lmt_peer) activity;
@@ -114,13 +126,13 @@ struct tryst_lmt_peer {
 };
 
 struct tryst_lmt {
-    const struct tryst_lmt_host *host;
+    const struct tryst_lmt_callbacks *callbacks;
     enum tryst_protocol_id forced;
-    TAILQ_HEAD(, tryst_lmt_peer) active; /* peers with a line */
+    TAILQ_HEAD(, tryst_lmt_peer) active; /* peers with a queue */
     unsigned active_count;
     size_t receives;
-    LIST_HEAD(, tryst_transfer) orphans;
-    struct tryst_stages stages;
+    LIST_HEAD(, tryst_transfer) aborted;
+    struct tryst_bounce_pool bounce_pool;
     bool worked, crowded;
 };
 
@@ -134,10 +146,11 @@ bool tryst_handshake_send_cts(struct tryst_transfer *transfer);
 /* transfer.c */
 struct tryst_transfer *tryst_transfer_create(struct tryst_lmt_peer *peer, void *owner,
                                              struct tryst_buffer *buffer, bool sending);
-/* Releases all that it holds, as soon as its operations have drained. */
-void tryst_transfer_drop(struct tryst_transfer *transfer);
+/* The one way to end early, from any stage. It is freed once its operations have ended. */
+void tryst_transfer_abort(struct tryst_transfer *transfer);
+/* With no operation in flight. */
 void tryst_transfer_free(struct tryst_transfer *transfer);
-/* Puts it in its peer's line: at the front if it owes a packet that the peer waits for. */
+/* Puts it in its peer's queue: at the front if it owes a packet that the peer waits for. */
 void tryst_transfer_schedule(struct tryst_transfer *transfer, bool urgent);
 void tryst_transfer_unschedule(struct tryst_transfer *transfer);
 /* Room for a cookie, or NULL. */
@@ -159,30 +172,30 @@ void tryst_transfer_operation_ended(struct tryst_transfer *transfer, bool succee
 /* Get or put has turned out impossible: the message starts over by copy. */
 void tryst_transfer_fall_back(struct tryst_transfer *transfer);
 
-/* stage.c */
+/* bounce.c */
 /* Where the bytes from an offset on are to be found or left: in the user's memory, or, if that is
  * fine-grained, in a buffer that is now taken. The size is 0 if none is free. */
 struct tryst_span {
-    char *base, *stage;
+    char *base, *bounce;
     size_t size;
 };
 struct tryst_span tryst_span_at(struct tryst_transfer *transfer, size_t offset);
-void tryst_stage_return(struct tryst_stages *stages, void *stage);
-void tryst_stages_free(struct tryst_stages *stages);
+void tryst_bounce_return(struct tryst_bounce_pool *bounce_pool, void *bounce);
+void tryst_bounce_free(struct tryst_bounce_pool *bounce_pool);
 
 /* offer.c */
-/* Opens what windows it may. False if it needs one and can open none. */
+/* Opens what regions it may. False if it needs one and can open none. */
 bool tryst_offer_open(struct tryst_transfer *transfer);
-/* Adds unannounced windows to a cookie; returns the first one left, for `unannounced`. */
-struct tryst_own_window *tryst_offer_describe(const struct tryst_transfer *transfer,
-                                              struct tryst_cookie_writer *writer);
+/* Adds unannounced regions to a cookie; returns the first one left, for `unannounced`. */
+struct tryst_offered_region *tryst_offer_describe(const struct tryst_transfer *transfer,
+                                                  struct tryst_cookie_writer *writer);
 enum tryst_turn tryst_offer_work(struct tryst_transfer *transfer);
-/* The peer is done with the windows that end by this offset. */
+/* The peer is done with the regions that end by this offset. */
 void tryst_offer_take_back(struct tryst_transfer *transfer, size_t offset);
 void tryst_offer_discard(struct tryst_transfer *transfer);
 
 /* move.c */
-bool tryst_move_add_windows(struct tryst_transfer *transfer, struct tryst_cookie *cookie);
+bool tryst_move_add_regions(struct tryst_transfer *transfer, struct tryst_cookie *cookie);
 void tryst_move_assign(struct tryst_transfer *transfer, size_t begin, size_t end);
 enum tryst_turn tryst_move_work(struct tryst_transfer *transfer);
 /* Once no operation is in flight. */
@@ -231,6 +244,17 @@ static inline void tryst_choice_end_work(struct tryst_transfer *receiver)
 {
     if (receiver->trial.by_work)
         receiver->trial.work += tryst_now();
+}
+
+static inline bool tryst_transfer_is_queued(const struct tryst_transfer *transfer)
+{
+    return transfer->queue.tqe_prev;
+}
+
+static inline bool tryst_transfer_awaits_fallback(const struct tryst_transfer *transfer)
+{
+    return transfer->stage == TRYST_STAGE_FALLBACK_DUE ||
+           transfer->stage == TRYST_STAGE_FALLBACK_SENT;
 }
 
 static inline bool tryst_shape_is_direct(enum tryst_shape shape)

@@ -1,7 +1,7 @@
 /* Feeds libFuzzer's bytes to the decoders of addresses, frames and cookies. An input is a series of
  * items, each a byte that says what it is, two of length, and then its bytes. */
 #include "../check.h"
-#include "netmod/network.h"
+#include "transport/net/network.h"
 #include "tryst/lmt.h"
 
 enum { MESSAGE_SIZE = 5000, FRAME_MAX = 4096 };
@@ -103,8 +103,10 @@ static void broken(struct tryst_link *link)
     CHECK(link);
 }
 
-static struct tryst_link *greeted(void *context, const void *identity, size_t size)
+static struct tryst_link *connect_requested(void *context, const void *identity, size_t size,
+                                            uint64_t waited)
 {
+    (void) waited;
     (void) context;
     touch(identity, size);
     return second_link;
@@ -121,12 +123,12 @@ static void finished(void *owner, bool succeeded)
     *(struct tryst_transfer **) owner = NULL;
 }
 
-/* The fuzzer could not guess the key, nor soon the head of a greeting's address. */
+/* The fuzzer could not guess the key, nor soon the head of a connect request's address. */
 static void take_frame(char *bytes, size_t size)
 {
     struct tryst_address own;
     tryst_network_address(network, &own);
-    size_t heads = sizeof(struct tryst_wire_frame) + sizeof(struct tryst_wire_hello);
+    size_t heads = sizeof(struct tryst_wire_frame) + sizeof(struct tryst_wire_connect);
     memcpy(bytes, own.bytes, tryst_min(size, sizeof(uint64_t)));
     if (size > heads + own.size && size % 2)
         memcpy(bytes + heads, own.bytes, own.size);
@@ -165,21 +167,23 @@ static bool take_item(struct tryst_lmt_peer *peer, unsigned kind, char *bytes, s
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
 {
-    static const struct tryst_network_host network_host = {{take_record, broken}, greeted};
-    static const struct tryst_lmt_host lmt_host = {0, write_header, finished};
+    static const struct tryst_network_callbacks network_callbacks = {{take_record, broken},
+                                                                     connect_requested};
+    static const struct tryst_lmt_callbacks lmt_callbacks = {0, write_header, finished};
     static unsigned long long packets;
     struct tryst_address own;
     char cookie[TRYST_COOKIE_MAX];
     size_t cookie_size;
     if (!size)
         return 0;
-    network = tryst_network_open(
-        &fabric, &(struct tryst_network_setup){.host = &network_host, .packets = &packets});
+    network =
+        tryst_network_open(&fabric, &(struct tryst_network_setup){.callbacks = &network_callbacks,
+                                                                  .packets = &packets});
     first_link = tryst_network_add_link(network, "", 0);
     second_link = tryst_network_add_link(network, "", 0);
     tryst_network_address(network, &own);
     CHECK(tryst_network_connect(first_link, &own));
-    struct tryst_lmt *lmt = tryst_lmt_open(&lmt_host, input[0] % (TRYST_COPY + 1));
+    struct tryst_lmt *lmt = tryst_lmt_open(&lmt_callbacks, input[0] % (TRYST_COPY + 1));
     struct tryst_lmt_peer *peer = tryst_lmt_add_peer(lmt, first_link);
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffers[i] = tryst_buffer_contiguous(tryst_alloc_zeroed(MESSAGE_SIZE), MESSAGE_SIZE);

@@ -1,4 +1,4 @@
-/* The fastbox and its sleep and wake-up (src/netmod/shm), with stores that are delayed.
+/* The fastbox and its sleep and wake-up (src/transport/shm), with stores that are delayed.
  *
  * Each side's plain stores wait in its own buffer until a fence, its own atomic operation, the other
  * side's membarrier, or chance. A lost wake-up shows as an invalid end state, since sleepers here have
@@ -19,7 +19,7 @@ byte memory[2 * SLOTS + 1];
 chan delayed[2] = [2 * SLOTS + 2] of {byte, byte};
 
 /* Indexed by the side that owns them. */
-bool watching[2], knocked[2], asleep[2], bell[2];
+bool watching[2], announced[2], asleep[2], bell[2];
 
 inline commit_one(side) {
     delayed[side] ? cell, value;
@@ -41,7 +41,7 @@ inline notify(me) {
     :: watching[1 - me]
     :: else ->
         commit_all(me);
-        knocked[1 - me] = true;
+        announced[1 - me] = true;
         atomic { rang = asleep[1 - me]; asleep[1 - me] = false }
         if
         :: rang -> bell[1 - me] = true; rang = false
@@ -60,7 +60,7 @@ inline stop_watching(me) {
 /* `polling` is whether the other's fastbox is in the list of those polled. */
 inline await(me, condition) {
     do
-    :: atomic { knocked[me] -> knocked[me] = false }; polling = true; watching[me] = true
+    :: atomic { announced[me] -> announced[me] = false }; polling = true; watching[me] = true
     :: (polling || me == WRITER) && (condition) -> break
     :: polling && me == READER -> /* a sweep for silent neighbours */
         stop_watching(me);
@@ -70,9 +70,9 @@ inline await(me, condition) {
         stop_watching(me);
         if
 #ifndef NO_SECOND_LOOK
-        :: knocked[me] || ((polling || me == WRITER) && (condition))
+        :: announced[me] || ((polling || me == WRITER) && (condition))
 #else
-        :: knocked[me]
+        :: announced[me]
 #endif
         :: else -> atomic { bell[me] -> bell[me] = false }
         fi;

@@ -1,5 +1,7 @@
 /* What goes on while one of two ranks is outside MPI. */
 #include <pthread.h>
+#include <semaphore.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -27,15 +29,16 @@ static void finish_alone(int absent, size_t size, int flag)
     MPI_Barrier(WORLD);
 }
 
-/* Needs the get protocol, on a transport that reads without the target's help. */
-void test_get_overlaps(void)
+/* Needs the get protocol, on a transport that reads without the target's help, and no progress
+ * thread. */
+TEST(get_overlaps)
 {
     flags_open();
     finish_alone(0, MIB, 0);
 }
 
-/* Needs the split protocol, on the same. */
-void test_takeover(void)
+/* Needs the split protocol, on the same, and no progress thread. */
+TEST(takeover)
 {
     unsigned long long before = counter("takeovers");
     flags_open();
@@ -45,7 +48,7 @@ void test_takeover(void)
 }
 
 /* A send that has completed needs nothing more of the sender. */
-void test_sends_leave(void)
+TEST(sends_leave)
 {
     const size_t sizes[] = {8, 5000, 60000, 250000, 2 * MIB};
     flags_open();
@@ -72,49 +75,49 @@ void test_sends_leave(void)
     }
 }
 
-/* Returns whether the receiver had all the messages before the sender turned to MPI again. */
-static bool burst(int messages, int flag, double seconds_away)
+enum { BURST = 300 };
+
+/* Returns the frames that it took. With a flag, the sender stays away until all has arrived. */
+static int burst(int flag)
 {
-    int values[64];
+    int values[BURST];
     MPI_Request requests[COUNT_OF(values)];
     MPI_Barrier(WORLD);
-    for (int i = 0; i < messages; i++) {
+    unsigned long long before = counter("frames_sent");
+    for (int i = 0; i < BURST; i++) {
         values[i] = rank == 0 ? i : -1;
         if (rank == 0)
             MPI_Isend(&values[i], 1, MPI_INT, 1, 0, WORLD, &requests[i]);
         else
             MPI_Irecv(&values[i], 1, MPI_INT, 0, 0, WORLD, &requests[i]);
     }
-    bool arrived = rank == 1 || (seconds_away > 0 && flag_await(flag, seconds_away));
-    if (rank == 0 && seconds_away > 0)
-        usleep(1000);
-    for (int i = 0; i < messages; i++) {
+    CHECK(rank == 1 || !flag || flag_await(flag, PATIENCE));
+    for (int i = 0; i < BURST; i++) {
         MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
         CHECK(values[i] == i);
     }
     flag_raise(flag);
-    return arrived;
+    int frames = (int) (counter("frames_sent") - before);
+    MPI_Bcast(&frames, 1, MPI_INT, 0, WORLD);
+    return frames;
 }
 
-/* Over sockets, a burst shares frames; but not in a program that computes after it. */
-void test_bursts(void)
+/* Over sockets a burst shares frames, and leaves though its sender never turns to MPI again. With
+ * no progress thread, each send leaves at once. */
+TEST(bursts)
 {
+    bool shares = !setting_is("MPIR_CVAR_TRYST_BACKGROUND", "0");
     flags_open();
-    unsigned long long fewest = 64;
-    for (int i = 0; i < 200; i++) {
-        unsigned long long before = counter("frames_sent");
-        burst(64, 0, 0);
-        fewest =
-            counter("frames_sent") - before < fewest ? counter("frames_sent") - before : fewest;
+    for (int flag = 1; flag < 5; flag++) {
+        /* On a busy machine a burst may be cut by a pause, or fill a socket. */
+        for (int tries = 0; shares ? burst(0) > BURST / 10 : burst(0) < BURST; tries++)
+            CHECK(tries < 2000);
+        burst(flag);
     }
-    CHECK(fewest <= 4);
-    burst(4, 1, 0.05); /* the single time that they may wait */
-    for (int flag = 2; flag < 100; flag++)
-        CHECK(burst(4, flag, PATIENCE));
 }
 
 /* A sender is held back, resumes in order, and neither side grows. */
-void test_flood(void)
+TEST(flood)
 {
     const int messages = (int) number_setting("TRYST_TEST_COUNT", 200000);
     flags_open();
@@ -139,7 +142,7 @@ void test_flood(void)
 }
 
 /* Needs an eager limit below a kilobyte. MPICH's own request takes over a kilobyte. */
-void test_many_outstanding(void)
+TEST(many_outstanding)
 {
     const size_t messages = number_setting("TRYST_TEST_COUNT", 10000), size = KIB;
     struct data data = data_open(CONTIGUOUS, messages * size);
@@ -167,7 +170,7 @@ void test_many_outstanding(void)
 
 /* Needs two nodes of two ranks. While rank 0 floods one peer, the other must get its large message
  * from it, which takes rank 0's help. */
-void test_fairness(void)
+TEST(fairness)
 {
     flags_open();
     for (int flooded = 1; flooded <= 2; flooded++) {
@@ -195,7 +198,7 @@ void test_fairness(void)
 }
 
 /* Each rank in turn keeps the others waiting. They must sleep, and wake. */
-void test_sleeping(void)
+TEST(sleeping)
 {
     for (int late = 0; late < ranks; late++) {
         MPI_Barrier(WORLD);
@@ -232,7 +235,7 @@ static void *await_own_rank(void *unused)
     return unused;
 }
 
-void test_threads(void)
+TEST(threads)
 {
     pthread_t sleeper, talkers[3];
     int tags[] = {0, 1, 2};
@@ -245,4 +248,40 @@ void test_threads(void)
     MPI_Send(NULL, 0, MPI_BYTE, rank, 99, WORLD);
     pthread_join(sleeper, NULL);
     CHECK(counter("sleeps") > 0);
+}
+
+static __thread bool is_tester;
+static sem_t tester_yields, other_is_through;
+
+static void *test_for_ever(void *request)
+{
+    is_tester = true;
+    for (int done = 0; !done;)
+        MPI_Test(request, &done, MPI_STATUS_IGNORE);
+    return NULL;
+}
+
+/* Holds the first yield of the testing thread until the other has been through MPI. */
+int sched_yield(void)
+{
+    if (is_tester) {
+        struct timespec deadline = {.tv_sec = time(NULL) + (time_t) PATIENCE};
+        is_tester = false;
+        sem_post(&tester_yields);
+        CHECK(!sem_timedwait(&other_is_through, &deadline));
+    }
+    return (int) syscall(SYS_sched_yield);
+}
+
+/* MPI_Test lets go of MPI's lock while it yields the core. */
+TEST(threads_test_yields)
+{
+    pthread_t tester;
+    MPI_Request request;
+    CHECK(!sem_init(&tester_yields, 0, 0) && !sem_init(&other_is_through, 0, 0));
+    MPI_Irecv(NULL, 0, MPI_BYTE, rank, 0, WORLD, &request);
+    CHECK(!pthread_create(&tester, NULL, test_for_ever, &request) && !sem_wait(&tester_yields));
+    MPI_Send(NULL, 0, MPI_BYTE, rank, 0, WORLD);
+    sem_post(&other_is_through);
+    pthread_join(tester, NULL);
 }

@@ -16,7 +16,8 @@ void check_allreduce(MPI_Comm comm, size_t count, int round)
     long long *in = calloc(count + 1, sizeof *in), *out = calloc(count + 1, sizeof *out);
     for (size_t i = 0; i < count; i++)
         in[i] = out[i] = term(own, i, round);
-    MPI_Allreduce(round % 2 ? MPI_IN_PLACE : in, out, (int) count, MPI_LONG_LONG, MPI_SUM, comm);
+    CHECK(!MPI_Allreduce(round % 2 ? MPI_IN_PLACE : in, out, (int) count, MPI_LONG_LONG, MPI_SUM,
+                         comm));
     for (size_t i = 0; i < count; i++)
         CHECK(in[i] == term(own, i, round) &&
               2 * out[i] == (term(0, i, round) + term(members - 1, i, round)) * members);
@@ -63,7 +64,7 @@ void check_alltoall(MPI_Comm comm, size_t count, int round)
     free(out);
 }
 
-void test_collectives(void)
+TEST(collectives)
 {
     MPI_Comm comms[] = {WORLD, MPI_COMM_NULL, MPI_COMM_NULL, MPI_COMM_NULL};
     uint64_t state = 1;
@@ -85,12 +86,15 @@ void test_collectives(void)
         else
             MPI_Barrier(comm);
     }
+    CONTEXT("whose code ran");
+    CHECK(counter("exchange_collectives") > 0 || ranks <= 3);
+    CHECK(counter("board_collectives") > 0 || getenv("MPIR_CVAR_ASYNC_PROGRESS"));
     for (size_t i = 1; i < COUNT_OF(comms); i++)
         MPI_Comm_free(&comms[i]);
 }
 
 /* A rank in a barrier lets none through early, and serves the others meanwhile. */
-void test_barrier(void)
+TEST(barrier)
 {
     flags_open();
     for (int late = 0; late < ranks; late++) {
@@ -112,7 +116,7 @@ void test_barrier(void)
 }
 
 /* Rank 0 revokes in place of joining. The others' collective ends, and later ones still work. */
-void test_revoked_collective(void)
+TEST(revoked_collective)
 {
     MPI_Comm doomed;
     MPI_Comm_dup(WORLD, &doomed);
@@ -121,8 +125,62 @@ void test_revoked_collective(void)
         usleep(50000);
         MPIX_Comm_revoke(doomed);
     } else {
+        MPI_Request request;
         CHECK(MPI_Barrier(doomed) != MPI_SUCCESS);
+        CHECK(MPI_Irecv(NULL, 0, MPI_BYTE, 0, 0, doomed, &request) != MPI_SUCCESS);
     }
     for (int round = 0; round < 100; round++)
         check_allreduce(WORLD, round % 3 ? 1 : 50000, round);
+    CHECK(MPI_Comm_free(&doomed) == MPI_SUCCESS);
+}
+
+/* The others' messages become unexpected ones, so a receive fails as it is posted. */
+static void await_arrivals(void)
+{
+    int found;
+    for (double end = MPI_Wtime() + 0.02; MPI_Wtime() < end;)
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &found, MPI_STATUS_IGNORE);
+}
+
+/* The last rank gives another count. All that share a step with it are told, and then go on. */
+TEST(unequal_counts)
+{
+    const int pairs[][2] = {{4, 8}, {8, 4}, {1, 100}, {3000, 3001}, {20000, 20001}, {2, 20000}};
+    MPI_Comm comms[2];
+    MPI_Comm_dup(WORLD, &comms[0]);
+    MPI_Comm_split(WORLD, rank == 0 && ranks > 2, 0, &comms[1]);
+    int *in = calloc((size_t) ranks * 20001, sizeof *in),
+        *out = calloc((size_t) ranks * 20001, sizeof *out);
+    for (size_t i = 0; i < COUNT_OF(comms) * COUNT_OF(pairs); i++) {
+        MPI_Comm comm = comms[i % 2];
+        int count = pairs[i / 2][rank == ranks - 1], members;
+        bool by_few = ranks <= 16;
+        CONTEXT("%d and %d, communicator %zu", pairs[i / 2][0], pairs[i / 2][1], i % 2);
+        MPI_Comm_size(comm, &members);
+        MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+        if (rank == ranks - 2)
+            await_arrivals();
+        if (members > 1 && (by_few || pairs[i / 2][0] > 1000))
+            CHECK(MPI_Allreduce(in, out, count, MPI_INT, MPI_SUM, comm) != MPI_SUCCESS);
+        if (members > 1 && is_local(!rank))
+            CHECK(MPI_Alltoall(in, count, MPI_INT, out, count, MPI_INT, comm) != MPI_SUCCESS);
+        check_allreduce(comm, 500, 0);
+    }
+    MPI_Comm_free(&comms[0]);
+    MPI_Comm_free(&comms[1]);
+    free(in);
+    free(out);
+}
+
+/* The ranks describe no bytes in different ways. */
+TEST(empty_alltoall)
+{
+    MPI_Datatype empty;
+    int in = 0, out = 0;
+    MPI_Type_contiguous(0, MPI_INT, &empty);
+    MPI_Type_commit(&empty);
+    MPI_Datatype type = rank % 2 ? empty : MPI_INT;
+    MPI_Alltoall(&out, rank % 2, type, &in, rank % 2, type, WORLD);
+    MPI_Type_free(&empty);
+    check_alltoall(WORLD, 3, 0);
 }

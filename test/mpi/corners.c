@@ -36,7 +36,7 @@ static void receive_truncated(enum layout layout, size_t room, int tag)
     data_close(&data);
 }
 
-void test_truncation(void)
+TEST(truncation)
 {
     const struct {
         size_t size, room;
@@ -74,7 +74,7 @@ static void cancel_repeatedly(const struct data *data, int times)
     MPI_Barrier(WORLD);
 }
 
-void test_cancel(void)
+TEST(cancel)
 {
     for (enum layout layout = 0; layout < LAYOUTS; layout++) {
         struct data data[3];
@@ -113,7 +113,7 @@ void test_cancel(void)
 
 /* The standard's own example: the receiver has never heard from the sender, and is in MPI_Finalize.
  */
-void test_late_cancel(void)
+TEST(late_cancel)
 {
     struct data data = data_open(CONTIGUOUS, LARGE);
     MPI_Request request;
@@ -125,7 +125,7 @@ void test_late_cancel(void)
     data_close(&data);
 }
 
-void test_matched_probe(void)
+TEST(matched_probe)
 {
     for (int layout = 0; layout < LAYOUTS; layout++) {
         struct data data = data_open(layout, LARGE);
@@ -141,7 +141,7 @@ void test_matched_probe(void)
     }
 }
 
-void test_freed_datatype(void)
+TEST(freed_datatype)
 {
     for (int layout = 0; rank < 2 && layout < LAYOUTS; layout++) {
         struct data data = data_open(layout, LARGE);
@@ -162,7 +162,7 @@ void test_freed_datatype(void)
 }
 
 /* Both ways at once, with more fine-grained messages than there are pipeline buffers. */
-void test_crossing(void)
+TEST(crossing)
 {
     enum { MESSAGES = 48 };
     struct data out[MESSAGES], in[MESSAGES];
@@ -208,7 +208,7 @@ static unsigned char *map(void *place)
 }
 
 /* A stale registration would show the old pages. */
-void test_remapped(void)
+TEST(remapped)
 {
     unsigned char *mapped = NULL, *allocated = NULL;
     for (int i = 0; rank < 2 && i < 6; i++) {
@@ -225,7 +225,7 @@ void test_remapped(void)
     free(allocated);
 }
 
-void test_read_only(void)
+TEST(read_only)
 {
     unsigned char *mapped = map(NULL);
     if (rank < 2)
@@ -234,7 +234,7 @@ void test_read_only(void)
 }
 
 /* While a child shares the pages, the parent's next write moves it to new ones. */
-void test_forked(void)
+TEST(forked)
 {
     if (rank > 1)
         return;
@@ -252,8 +252,9 @@ void test_forked(void)
     munmap(mapped, LARGE);
 }
 
-/* An RTS that meets a revoked communicator must be answered, and must not eat what follows it. */
-void test_revoked(void)
+/* An RTS or a synchronous send that meets a revoked communicator must be answered, and must not eat
+ * what follows it. */
+TEST(revoked)
 {
     MPI_Comm doomed;
     MPI_Comm_dup(WORLD, &doomed);
@@ -261,12 +262,14 @@ void test_revoked(void)
     flags_open();
     if (rank == 0) {
         struct data data = data_open(CONTIGUOUS, LARGE);
-        MPI_Request request;
+        MPI_Request requests[2];
         flag_raise(0);
         CHECK(flag_await(1, 20));
-        CHECK(MPI_Isend(data.base, 1, data.type, 1, 0, doomed, &request) == MPI_SUCCESS);
+        CHECK(MPI_Issend(data.base, 1, MPI_BYTE, 1, 0, doomed, &requests[0]) == MPI_SUCCESS);
+        CHECK(MPI_Isend(data.base, 1, data.type, 1, 0, doomed, &requests[1]) == MPI_SUCCESS);
         send_pattern(CONTIGUOUS, 100, 4);
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+        MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
         data_close(&data);
     } else if (rank == 1) {
         CHECK(flag_await(0, 20));
@@ -274,13 +277,14 @@ void test_revoked(void)
         flag_raise(1);
         receive_pattern(CONTIGUOUS, 100, 4);
     }
-    MPI_Barrier(WORLD); /* MPICH cannot free a revoked communicator */
+    MPI_Barrier(WORLD);
+    CHECK(MPI_Comm_free(&doomed) == MPI_SUCCESS);
 }
 
 /* Needs an eager limit above these sizes. */
-void test_raised_limit(void)
+TEST(raised_limit)
 {
-    unsigned long long before = counter("eager_gets");
+    unsigned long long before = counter("eager_bytes");
     MPI_Barrier(WORLD);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     for (int tag = 0; tag < 2 * LAYOUTS * LAYOUTS; tag++) {
@@ -297,11 +301,11 @@ void test_raised_limit(void)
         }
     }
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
-    CHECK(rank != 1 || counter("eager_gets") - before == 4ULL * LAYOUTS * LAYOUTS);
+    CHECK(rank != 1 || counter("eager_bytes") - before >= 4ULL * LAYOUTS * LAYOUTS * LARGE);
 }
 
 /* It starts MPI itself: the message must be whole when MPI_Finalize returns. */
-void test_freed_requests(void)
+TEST_STARTING_MPI(freed_requests)
 {
     MPI_Request request;
     MPI_Comm comm;

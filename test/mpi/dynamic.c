@@ -34,7 +34,7 @@ static void talk_and_part(MPI_Comm *other_job, bool high)
     MPI_Comm_disconnect(other_job);
 }
 
-void test_spawned(void)
+TEST(spawned)
 {
     MPI_Comm parent;
     MPI_Comm_get_parent(&parent);
@@ -50,7 +50,7 @@ static void spawn(int children)
     talk_and_part(&other_job, false);
 }
 
-void test_spawn(void)
+TEST(spawn)
 {
     spawn(2);
     spawn(1);
@@ -71,7 +71,7 @@ static int open_descriptors(void)
 }
 
 /* A library's pool may grow by a step at any time, but a leak shows in every stretch. */
-void test_spawn_cycles(void)
+TEST(spawn_cycles)
 {
     size_t least_growth = SIZE_MAX;
     for (int i = 0; i < 10; i++)
@@ -99,7 +99,7 @@ static void expect_port_error(const char *port)
 }
 
 /* Each must fail at once, long before the time-out of MPI_Comm_connect. */
-void test_bad_port(void)
+TEST(bad_port)
 {
     char port[MPI_MAX_PORT_NAME];
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
@@ -129,17 +129,30 @@ static void be_refused_a_session(void)
     MPI_Info_free(&info);
 }
 
-void test_sessions(void)
+/* Each refusal polls, and so many idle polls yield. */
+TEST_STARTING_MPI(strict_finalize)
+{
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "strict_finalize", "1");
+    MPI_Session_init(info, MPI_ERRORS_RETURN, &session);
+    MPI_Info_free(&info);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    for (int i = 0; i < 2000; i++)
+        CHECK(MPI_Session_finalize(&session) != MPI_SUCCESS);
+    MPI_Group_free(&group);
+    CHECK(MPI_Session_finalize(&session) == MPI_SUCCESS);
+}
+
+TEST_STARTING_MPI(sessions)
 {
     be_refused_a_session();
     for (int round = 0; round < 3; round++) {
-        MPI_Session session;
-        MPI_Group group;
-        MPI_Comm comm;
+        struct session own_session = session_open();
+        MPI_Comm comm = own_session.comm;
         int size;
-        MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
-        MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
-        MPI_Comm_create_from_group(group, "tryst-test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
         MPI_Comm_size(comm, &size);
         swap_with_all(comm, size);
 
@@ -155,9 +168,7 @@ void test_sessions(void)
             MPI_Recv(data.base, 1, data.type, 0, 1, comm, MPI_STATUS_IGNORE);
         data_check(&data, 5, own < 2 ? data.size : 0);
         data_close(&data);
-        MPI_Comm_free(&comm);
-        MPI_Group_free(&group);
-        MPI_Session_finalize(&session);
+        session_close(&own_session);
     }
 }
 
@@ -182,8 +193,8 @@ MPI_Comm connect_by_file(void)
     return other_job;
 }
 
-/* This and test_connect run as separate jobs. */
-void test_accept(void)
+/* This and `connect` run as separate jobs. */
+TEST(accept)
 {
     char port[MPI_MAX_PORT_NAME] = "";
     MPI_Comm other_job;
@@ -196,7 +207,7 @@ void test_accept(void)
         MPI_Close_port(port);
 }
 
-void test_connect(void)
+TEST(connect)
 {
     for (int round = 0; round < 5; round++) {
         MPI_Comm other_job = connect_by_file();
@@ -204,7 +215,7 @@ void test_connect(void)
     }
 }
 
-void test_join(void)
+TEST(join)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     struct sockaddr *generic = (struct sockaddr *) &address;
@@ -221,7 +232,7 @@ void test_join(void)
 }
 
 /* The others are in MPI_Finalize before the last rank has sent anything. */
-void test_late_reduce(void)
+TEST(late_reduce)
 {
     int late = getpid() % ranks, sum = 0, one = 1;
     if (rank == late || rank == ranks - 1)

@@ -50,7 +50,7 @@ static int transfer_with(int victim, bool sending, void *bytes)
 
 /* Needs fault tolerance, and 2 + 2 * STEPS ranks. All but the first two exit in mid-transfer, as
  * sender or receiver, each at another step. */
-void test_survivors(void)
+TEST(survivors)
 {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     await_all_outside_mpi();
@@ -88,7 +88,7 @@ void test_survivors(void)
 }
 
 /* Needs fault tolerance. Rank 0 hears of the death only within MPI_Finalize. */
-void test_late_death(void)
+TEST(late_death)
 {
     await_all_outside_mpi();
     if (rank == 1) {
@@ -103,7 +103,7 @@ void test_late_death(void)
 /* Never ends by itself. In the midst of a transfer, at the step TRYST_TEST_STEP, or with
  * TRYST_TEST_AT_ONCE before any contact, rank 1 runs the command TRYST_TEST_BLOW, or exits with
  * TRYST_TEST_EXIT, or else is killed. */
-void test_struck(void)
+TEST(struck)
 {
     int step = (int) number_setting("TRYST_TEST_STEP", 0);
     if (rank == 1) {
@@ -124,7 +124,7 @@ void test_struck(void)
 
 /* Needs a time-out of a second. Rank 1 computes before the first contact, with a rendezvous under
  * way, and with its buffers full. */
-void test_computing(void)
+TEST(computing)
 {
     static char bytes[MIB];
     const struct {
@@ -139,32 +139,103 @@ void test_computing(void)
     }
 }
 
-/* This and test_deserted are two jobs, as test_connect and test_accept are. */
-void test_deserter(void)
+static int synchronise(unsigned long how, MPI_Win window, MPI_Group dead)
 {
-    MPI_Comm other_job = connect_by_file();
-    MPI_Barrier(other_job);
-    usleep(100000);
+    int value = 0, error;
+    switch (how) {
+    case 0:
+    case 1: /* rank 1 lives, but the dead rank holds its lock */
+        if (!(error = MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 2 - (int) how, 0, window)) &&
+            !(error = MPI_Get(&value, 1, MPI_INT, 2 - (int) how, 0, 1, MPI_INT, window)))
+            error = MPI_Win_unlock(2 - (int) how, window);
+        return error;
+    case 2:
+        if (!(error = MPI_Win_lock_all(0, window)) &&
+            !(error = MPI_Put(&value, 1, MPI_INT, 2, 0, 1, MPI_INT, window)))
+            error = MPI_Win_flush_all(window);
+        return error;
+    case 3:
+        return (error = MPI_Win_post(dead, 0, window)) ? error : MPI_Win_wait(window);
+    case 4:
+        if (!(error = MPI_Win_start(dead, 0, window)) &&
+            !(error = MPI_Put(&value, 1, MPI_INT, 2, 0, 1, MPI_INT, window)))
+            error = MPI_Win_complete(window);
+        return error;
+    case 5:
+        return (error = MPI_Win_fence(0, window)) ? error : MPI_Win_fence(0, window);
+    default:
+        return MPI_Win_free(&window);
+    }
+}
+
+/* Needs fault tolerance, and 3 ranks. The last dies, and each kind of synchronisation fails. */
+TEST(dead_target)
+{
+    enum { KINDS = 7, FIRST_COLLECTIVE = 5 };
+    MPI_Win windows[KINDS];
+    MPI_Group all, dead;
+    static int memory[KINDS];
+    int value;
+    MPI_Comm_group(WORLD, &all);
+    MPI_Group_incl(all, 1, (int[]){2}, &dead);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    for (int how = 0; how < KINDS; how++) {
+        MPI_Win_create(&memory[how], sizeof(int), 1, MPI_INFO_NULL, WORLD, &windows[how]);
+        MPI_Win_set_errhandler(windows[how], MPI_ERRORS_RETURN);
+    }
+    if (rank == 2) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, windows[1]);
+        MPI_Get(&value, 1, MPI_INT, 1, 0, 1, MPI_INT, windows[1]);
+        MPI_Win_flush(1, windows[1]);
+    }
+    await_all_outside_mpi();
+    if (rank == 2)
+        _exit(EXIT_FAILURE);
+    for (unsigned long how = rank == 0 ? 0 : FIRST_COLLECTIVE; how < KINDS; how++) {
+        CONTEXT("kind %lu", how);
+        CHECK(synchronise(how, windows[how], dead) != MPI_SUCCESS);
+    }
+    MPI_Sendrecv_replace(&value, 1, MPI_INT, 1 - rank, 0, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
+    if (rank == 0)
+        puts("the survivors carried on");
+    fflush(stdout);
+    _exit(EXIT_SUCCESS); /* its windows cannot be freed */
+}
+
+/* Needs fault tolerance, and a time-out of a second. TRYST_TEST_BLOW cuts the link in mid-transfer,
+ * and TRYST_TEST_CURE mends it once the receive has failed. The buffer must stay the program's. */
+TEST(failed_buffer)
+{
+    const size_t size = 256 * MIB;
+    char *bytes = unused_pages(size);
+    MPI_Request request;
+    int done;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Barrier(WORLD);
+    if (rank == 1) {
+        MPI_Isend(memset(bytes, 1, size), (int) size, MPI_BYTE, 0, 0, WORLD, &request);
+        for (int i = 0; i < 20; i++, usleep(1000))
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        CHECK(!system(getenv("TRYST_TEST_BLOW"))); // NOLINT(cert-env33-c)
+        for (int i = 0; i < 20; i++, usleep(1000))
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        sleep(5);
+        CHECK(!system(getenv("TRYST_TEST_CURE"))); // NOLINT(cert-env33-c)
+        pause();                                   /* until the other's exit ends the job */
+    } else {
+        CHECK(MPI_Recv(bytes, (int) size, MPI_BYTE, 1, 0, WORLD, MPI_STATUS_IGNORE));
+        memset(bytes, 0, size);
+        for (double start = MPI_Wtime(); MPI_Wtime() - start < 5; usleep(1000))
+            MPI_Iprobe(0, 0, WORLD, &done, MPI_STATUS_IGNORE);
+        CHECK(!memchr(bytes, 1, size));
+        puts("the survivors carried on");
+        fflush(stdout);
+    }
     _exit(EXIT_SUCCESS);
 }
 
-void test_deserted(void)
-{
-    char port[MPI_MAX_PORT_NAME];
-    MPI_Comm other_job;
-    int class;
-    open_port_by_file(port);
-    MPI_Comm_accept(port, MPI_INFO_NULL, 0, WORLD, &other_job);
-    MPI_Comm_set_errhandler(other_job, MPI_ERRORS_RETURN);
-    MPI_Barrier(other_job);
-    MPI_Error_class(MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, other_job, MPI_STATUS_IGNORE), &class);
-    CHECK(class == MPIX_ERR_PROC_FAILED);
-    if (rank == 0)
-        MPI_Close_port(port);
-}
-
 /* Rank 0 waits, in turn, in ways that MPIR_CVAR_TRYST_STUCK must tell apart. */
-void test_stuck(void)
+TEST(stuck)
 {
     static char bytes[MIB];
     MPI_Request requests[2];

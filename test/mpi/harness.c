@@ -8,9 +8,15 @@
 enum { GAP = 8, GUARD = 64, FLAGS = 1024, VARIABLES_MAX = 256 };
 
 /* A handle counts from its own creation, so all are made at the first look, which main takes. */
+static MPI_T_pvar_session session;
+
+void finalize_tools(void)
+{
+    CHECK(!(session && MPI_T_pvar_session_free(&session)) && !MPI_T_finalize());
+}
+
 unsigned long long counter(const char *name)
 {
-    static MPI_T_pvar_session session;
     static MPI_T_pvar_handle handles[VARIABLES_MAX];
     char full_name[64];
     int index, count;
@@ -51,6 +57,14 @@ unsigned long number_setting(const char *name, unsigned long otherwise)
     return text ? strtoul(text, NULL, 10) : otherwise;
 }
 
+bool error_says(int error, const char *words)
+{
+    char text[MPI_MAX_ERROR_STRING];
+    int length;
+    MPI_Error_string(error, text, &length);
+    return error != MPI_SUCCESS && strstr(text, words);
+}
+
 bool is_local(int other)
 {
     if (getenv("TRYST_TEST_PAIRS")) /* two ranks on each host */
@@ -78,6 +92,9 @@ struct data data_open(enum layout layout, size_t size)
     data.extent = size + size / data.block * GAP + GUARD;
     data.base = calloc(data.extent, 1);
     CHECK(data.base);
+    if (size > 1024 * MIB) /* or page faults take most of the time */
+        madvise(data.base - (uintptr_t) data.base % (uintptr_t) getpagesize(), data.extent,
+                MADV_HUGEPAGE);
     if (layout == CONTIGUOUS) {
         MPI_Type_contiguous_c((MPI_Count) size, MPI_BYTE, &data.type);
     } else if (layout == TINY_BLOCKS) {
@@ -151,4 +168,21 @@ bool flag_await(int flag, double seconds)
         if (MPI_Wtime() - start >= seconds)
             return false;
     return true;
+}
+
+struct session session_open(void)
+{
+    struct session opened;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &opened.handle);
+    MPI_Group_from_session_pset(opened.handle, "mpi://WORLD", &opened.group);
+    MPI_Comm_create_from_group(opened.group, "tryst-test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL,
+                               &opened.comm);
+    return opened;
+}
+
+void session_close(struct session *opened)
+{
+    MPI_Comm_free(&opened->comm);
+    MPI_Group_free(&opened->group);
+    MPI_Session_finalize(&opened->handle);
 }

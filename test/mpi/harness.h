@@ -1,4 +1,4 @@
-/* What the MPI tests share. Each test is a function in one program; main.c lists them. */
+/* What the MPI tests share. Each test is a TEST in one program. */
 #ifndef TRYST_TEST_HARNESS_H
 #define TRYST_TEST_HARNESS_H
 
@@ -14,11 +14,24 @@ extern char *program;
 
 /* Since the program began. */
 unsigned long long counter(const char *name);
+void finalize_tools(void);
+
+/* An MPI session, with a communicator of all ranks. */
+struct session {
+    MPI_Session handle;
+    MPI_Group group;
+    MPI_Comm comm;
+};
+
+struct session session_open(void);
+void session_close(struct session *opened);
 /* In bytes, a field of /proc/self/status. */
 size_t memory(const char *field);
 /* Whether the environment variable has this value. */
 bool setting_is(const char *name, const char *value);
 unsigned long number_setting(const char *name, unsigned long otherwise);
+/* Whether this is an error whose message holds those words. */
+bool error_says(int error, const char *words);
 /* Whether that rank is reached through shared memory. */
 bool is_local(int other);
 
@@ -63,74 +76,25 @@ MPI_Comm connect_by_file(void);
 /* system.c */
 void start_signal_storm(void);
 
-#define TESTS(X)                                                                                   \
-    X(sizes)                                                                                       \
-    X(datatypes)                                                                                   \
-    X(modes)                                                                                       \
-    X(all_to_all)                                                                                  \
-    X(truncation)                                                                                  \
-    X(cancel)                                                                                      \
-    X(matched_probe)                                                                               \
-    X(freed_datatype)                                                                              \
-    X(crossing)                                                                                    \
-    X(remapped)                                                                                    \
-    X(read_only)                                                                                   \
-    X(forked)                                                                                      \
-    X(revoked)                                                                                     \
-    X(late_cancel)                                                                                 \
-    X(huge)                                                                                        \
-    X(huge_eager)                                                                                  \
-    X(many_outstanding)                                                                            \
-    X(flood)                                                                                       \
-    X(one_sided)                                                                                   \
-    X(raised_limit)                                                                                \
-    X(attach_refused)                                                                              \
-    X(get_overlaps)                                                                                \
-    X(takeover)                                                                                    \
-    X(sends_leave)                                                                                 \
-    X(bursts)                                                                                      \
-    X(sleeping)                                                                                    \
-    X(threads)                                                                                     \
-    X(spawn)                                                                                       \
-    X(spawned)                                                                                     \
-    X(spawn_cycles)                                                                                \
-    X(bad_port)                                                                                    \
-    X(sessions)                                                                                    \
-    X(signals_kept)                                                                                \
-    X(get_holds_lock)                                                                              \
-    X(freed_requests)                                                                              \
-    X(survivors)                                                                                   \
-    X(late_death)                                                                                  \
-    X(struck)                                                                                      \
-    X(computing)                                                                                   \
-    X(deserter)                                                                                    \
-    X(deserted)                                                                                    \
-    X(stuck)                                                                                       \
-    X(soak)                                                                                        \
-    X(undefined)                                                                                   \
-    X(undumpable)                                                                                  \
-    X(signal_storm)                                                                                \
-    X(shell_commands)                                                                              \
-    X(out_of_memory)                                                                               \
-    X(out_of_descriptors)                                                                          \
-    X(strays)                                                                                      \
-    X(private_segments)                                                                            \
-    X(fairness)                                                                                    \
-    X(collectives)                                                                                 \
-    X(barrier)                                                                                     \
-    X(revoked_collective)                                                                          \
-    X(early_release)                                                                               \
-    X(shared_pool)                                                                                 \
-    X(silent_peers)                                                                                \
-    X(pipeline_memory)                                                                             \
-    X(accept)                                                                                      \
-    X(connect)                                                                                     \
-    X(join)                                                                                        \
-    X(late_reduce)                                                                                 \
-    X(shared_window)                                                                               \
-    X(lazy_library)
+struct test {
+    const char *name;
+    void (*run)(void);
+    bool starts_mpi; /* it calls MPI_Init, or makes sessions, itself */
+    struct test *next;
+};
 
-#define DECLARE_TEST(name) void test_##name(void);
-TESTS(DECLARE_TEST)
+void register_test(struct test *test);
+void run_test(const char *name);
+
+#define DEFINE_TEST(name, starts_mpi)                                                              \
+    static void test_##name(void);                                                                 \
+    __attribute__((constructor)) static void register_##name(void)                                 \
+    {                                                                                              \
+        static struct test test = {#name, test_##name, starts_mpi, NULL};                          \
+        register_test(&test);                                                                      \
+    }                                                                                              \
+    static void test_##name(void)
+#define TEST(name) DEFINE_TEST(name, false)
+#define TEST_STARTING_MPI(name) DEFINE_TEST(name, true)
 
 #endif

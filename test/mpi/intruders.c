@@ -16,7 +16,7 @@ static bool listens(int fd, struct sockaddr_in *address)
 }
 
 /* Each rank calls its own ports, ours and the library's, and says nothing, a little or a lot. */
-void test_strays(void)
+TEST(strays)
 {
     static const size_t sizes[] = {0, 3, 16, 5000};
     unsigned char noise[5000];
@@ -41,7 +41,7 @@ void test_strays(void)
 }
 
 /* Each segment is for this user alone, and goes with its last process. */
-void test_private_segments(void)
+TEST(private_segments)
 {
     char line[512];
     int found = 0;

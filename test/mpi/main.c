@@ -4,19 +4,35 @@
 int rank, ranks;
 char *program;
 
-#define LIST_TEST(name) {#name, test_##name},
-static const struct test {
-    const char *name;
-    void (*run)(void);
-} tests[] = {TESTS(LIST_TEST)};
+static struct test *tests;
+
+void register_test(struct test *test)
+{
+    test->next = tests;
+    tests = test;
+}
 
 static const struct test *find(const char *name)
 {
     CONTEXT("%s", name);
-    for (size_t i = 0; i < COUNT_OF(tests); i++)
-        if (!strcmp(tests[i].name, name))
-            return &tests[i];
+    for (const struct test *test = tests; test; test = test->next)
+        if (!strcmp(test->name, name))
+            return test;
     check_failed(__FILE__, __LINE__, "no such test");
+}
+
+void run_test(const char *name)
+{
+    find(name)->run();
+}
+
+/* Then MPI_Finalize lists what is still allocated, and MPI_T must have ended before. */
+static bool traces_memory(void)
+{
+    static char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(version, &length);
+    return strstr(version, "--enable-g=all");
 }
 
 int main(int argc, char **argv)
@@ -25,13 +41,13 @@ int main(int argc, char **argv)
     CHECK(argc > 1);
     program = argv[0];
     const struct test *first = find(argv[1]);
-    if (first->run == test_sessions || first->run == test_signals_kept ||
-        first->run == test_freed_requests) { /* these start MPI themselves */
+    if (first->starts_mpi) {
         first->run();
         return 0;
     }
-    bool threaded = first->run == test_threads || number_setting("TRYST_TEST_SEED", 0) % 2;
-    if (first->run == test_signal_storm)
+    bool threaded = !strncmp(first->name, "threads", strlen("threads")) ||
+                    number_setting("TRYST_TEST_SEED", 0) % 2;
+    if (!strcmp(first->name, "signal_storm"))
         start_signal_storm();
     MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
     MPI_Init_thread(&argc, &argv, threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
@@ -41,13 +57,18 @@ int main(int argc, char **argv)
     if (!stock)
         counter("sleeps");
     for (int i = 1; i < argc; i++) {
-        find(argv[i])->run();
+        run_test(argv[i]);
         if (i + 1 < argc)
             MPI_Barrier(WORLD);
     }
+    bool traced = traces_memory();
+    if (traced)
+        finalize_tools();
     MPI_Finalize();
-    CONTEXT("every key must have been released");
-    CHECK(stock || counter("regions_exposed") == counter("regions_withdrawn"));
-    MPI_T_finalize();
+    if (!traced) {
+        CONTEXT("every key must have been released");
+        CHECK(stock || counter("regions_exposed") == counter("regions_withdrawn"));
+        finalize_tools();
+    }
     return 0;
 }

@@ -88,7 +88,7 @@ static size_t largest(void)
 }
 
 /* Every limit lies within a few headers' length of a power of two. */
-void test_sizes(void)
+TEST(sizes)
 {
     static const int offsets[] = {-449, -448, -257, -256, -193, -192, -65, -64, -1, 0,
                                   1,    64,   65,   95,   96,   97,   127, 128, 129};
@@ -101,7 +101,7 @@ void test_sizes(void)
                 exchange(sender ^= 1, CONTIGUOUS, CONTIGUOUS, base + (size_t) offsets[i]);
 }
 
-void test_datatypes(void)
+TEST(datatypes)
 {
     const size_t sizes[] = {8, 3000, 40008, 290000, largest() / 2 + 3 * KIB + 8};
     for (size_t i = 0; rank < 2 && i < COUNT_OF(sizes); i++)
@@ -138,7 +138,7 @@ static void send_in_mode(sending_call *call, bool persistent, bool expected, enu
     data_close(&data);
 }
 
-void test_modes(void)
+TEST(modes)
 {
     sending_call *const calls[] = {MPI_Isend,  MPI_Issend,    MPI_Ibsend,
                                    MPI_Irsend, MPI_Send_init, MPI_Ssend_init};
@@ -157,7 +157,7 @@ void test_modes(void)
 }
 
 /* All pairs at once, from any source. */
-void test_all_to_all(void)
+TEST(all_to_all)
 {
     const size_t sizes[] = {8, 5000, ranks > 8 ? 70000 : 400000};
     struct data *out = calloc((size_t) ranks, sizeof *out);
@@ -186,7 +186,7 @@ void test_all_to_all(void)
     free(requests);
 }
 
-void test_huge(void)
+TEST(huge)
 {
     exchange(0, CONTIGUOUS, CONTIGUOUS, 4100 * MIB);
     exchange(1, ODD_BLOCKS, LARGE_BLOCKS, 4100 * MIB + 5);

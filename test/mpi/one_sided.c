@@ -74,7 +74,7 @@ static void accumulate_in_order(bool passive)
     free(target);
 }
 
-void test_one_sided(void)
+TEST(one_sided)
 {
     const size_t sizes[] = {8, 20000, 600000};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
@@ -85,7 +85,7 @@ void test_one_sided(void)
 }
 
 /* Over the tcp netmod, this goes through ch3's own unpacking, which needs a patch past 2 GiB. */
-void test_huge_eager(void)
+TEST(huge_eager)
 {
     const size_t size = 2100 * MIB;
     struct data data = data_open(rank == 0 ? CONTIGUOUS : ODD_BLOCKS, size);
@@ -99,7 +99,7 @@ void test_huge_eager(void)
     data_close(&data);
 }
 
-void test_shared_window(void)
+TEST(shared_window)
 {
     MPI_Comm node;
     MPI_Win window;
@@ -119,7 +119,7 @@ void test_shared_window(void)
 }
 
 /* Rank 1 waits for the lock, to overwrite what rank 0 is getting. */
-void test_get_holds_lock(void)
+TEST(get_holds_lock)
 {
     struct data data = data_open(CONTIGUOUS, 16 * MIB);
     MPI_Win window;

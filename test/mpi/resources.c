@@ -2,7 +2,7 @@
 #include "harness.h"
 
 /* Needs a protocol that stages fine-grained data. */
-void test_pipeline_memory(void)
+TEST(pipeline_memory)
 {
     struct data data = data_open(ODD_BLOCKS, 100 * MIB);
     data_fill(&data, (uint64_t) rank);
@@ -18,7 +18,7 @@ void test_pipeline_memory(void)
 }
 
 /* Needs the get protocol. The message has 150 segments. */
-void test_early_release(void)
+TEST(early_release)
 {
     struct data data = data_open(LARGE_BLOCKS, 20 * MIB);
     unsigned long long before = counter("regions_withdrawn"), released_early = 0;
@@ -40,7 +40,7 @@ void test_early_release(void)
 }
 
 /* Each peer in turn fills a receive block of rank 0, which must not come to own more of them. */
-void test_shared_pool(void)
+TEST(shared_pool)
 {
     static char bytes[120 * KIB];
     const int warm = 4;
@@ -62,7 +62,7 @@ void test_shared_pool(void)
 }
 
 /* Ranks talk in pairs. No other peer may cost an address, a link or a page of a fastbox. */
-void test_silent_peers(void)
+TEST(silent_peers)
 {
     static char out[60 * KIB], in[sizeof out];
     size_t before = memory("RssShmem");

@@ -160,7 +160,7 @@ static void *work(void *argument)
     return NULL;
 }
 
-void test_soak(void)
+TEST(soak)
 {
     unsigned long seed = number_setting("TRYST_TEST_SEED", 0);
     size_t count = seed % 2 ? THREADS : 1;

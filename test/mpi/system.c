@@ -28,11 +28,11 @@ static void forbid_attach(void)
     };
     struct sock_fprog rules = {COUNT_OF(filter), filter};
     CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
-          !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &rules));
+          !syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &rules));
 }
 
 /* Attach works, then fails for rank 1 in the middle of a message, then for both ranks. */
-void test_attach_refused(void)
+TEST(attach_refused)
 {
     const size_t size = 40 * MIB;
     unsigned long long copied = 0;
@@ -83,7 +83,7 @@ static void pass_large(void (*meanwhile)(void))
 
 /* Needs get or split, and a user who may not trace others. Also for ranks that a wrapper has
  * put in namespaces of their own, with TRYST_TEST_APART. */
-void test_undumpable(void)
+TEST(undumpable)
 {
     if (rank == 0 && !getenv("TRYST_TEST_APART"))
         CHECK(!prctl(PR_SET_DUMPABLE, 0, 0, 0, 0));
@@ -101,14 +101,14 @@ static void run_command(void)
     CHECK(child > 0 && waitpid(child, NULL, 0) == child);
 }
 
-void test_shell_commands(void)
+TEST(shell_commands)
 {
     run_command();
     pass_large(run_command);
 }
 
 /* For valgrind, which must count as defined all that arrives in memory that was not. */
-void test_undefined(void)
+TEST(undefined)
 {
     const size_t sizes[] = {8, 3000, 100000, 700000};
     for (size_t i = 0; i < 4 * COUNT_OF(sizes); i++) {
@@ -124,7 +124,7 @@ void test_undefined(void)
         free(bytes);
         check_allreduce(WORLD, size / 8, (int) i);
     }
-    test_modes();
+    run_test("modes");
 }
 
 static volatile sig_atomic_t alarms;
@@ -142,7 +142,7 @@ void start_signal_storm(void)
           !setitimer(ITIMER_REAL, &often, NULL));
 }
 
-void test_signal_storm(void)
+TEST(signal_storm)
 {
     pass_large(NULL);
     for (int start = alarms; rank == 0 && alarms - start < 200;)
@@ -152,7 +152,7 @@ void test_signal_storm(void)
 }
 
 /* These two must end the job with a message. */
-void test_out_of_memory(void)
+TEST(out_of_memory)
 {
     struct data data = data_open(ODD_BLOCKS, 3 * MIB);
     struct rlimit limit = {memory("VmSize"), RLIM_INFINITY};
@@ -164,7 +164,7 @@ void test_out_of_memory(void)
                  rank ? 0 : MPI_PROC_NULL, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
-void test_out_of_descriptors(void)
+TEST(out_of_descriptors)
 {
     int starved = (int) number_setting("TRYST_TEST_STEP", 0);
     CHECK(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){200, 200}));
@@ -179,7 +179,7 @@ static void handler(int number)
     (void) number;
 }
 
-void test_signals_kept(void)
+TEST_STARTING_MPI(signals_kept)
 {
     const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGHUP, SIGINT, SIGTERM, SIGABRT};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
@@ -192,7 +192,7 @@ void test_signals_kept(void)
 }
 
 /* A job on one node does without the network libraries. */
-void test_lazy_library(void)
+TEST(lazy_library)
 {
     MPI_Barrier(WORLD);
     CHECK(!dlsym(RTLD_DEFAULT, "fi_getinfo") && !dlsym(RTLD_DEFAULT, "ucp_init_version"));

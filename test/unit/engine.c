@@ -4,10 +4,10 @@
  *     engine [FIRST_SEED [SEEDS]]
  */
 #include "../check.h"
-#include "netmod/network.h"
-#include "netmod/stream.h"
+#include "pt2pt/stream.h"
 #include "strict.h"
 #include "strided.h"
+#include "transport/net/network.h"
 #include "tryst/counters.h"
 #include "tryst/lmt.h"
 
@@ -51,7 +51,7 @@ static struct node {
 
 static uint64_t random_state;
 static size_t message_count, posted_count;
-static bool failures_expected;
+static bool failures_expected, torn_down;
 static unsigned long long packets;
 
 static size_t any(size_t bound)
@@ -72,12 +72,14 @@ static struct peer *peer_of(struct node *node, unsigned other)
     return peer;
 }
 
-static struct tryst_link *greeted(void *node, const void *identity, size_t size)
+static struct tryst_link *connect_requested(void *node, const void *identity, size_t size,
+                                            uint64_t waited)
 {
+    (void) waited;
     unsigned other;
     CHECK(size == sizeof other);
     memcpy(&other, identity, size);
-    return any(3) ? NULL : peer_of(node, other)->stream.link;
+    return torn_down || any(3) ? NULL : peer_of(node, other)->stream.link;
 }
 
 /* Buffers are freed as soon as they are the user's again, so that ASan sees any later access. */
@@ -114,6 +116,7 @@ static void eager_sent(struct tryst_send *send, bool sent)
 
 static void queue(struct peer *peer, struct tryst_send *send, const struct header *header)
 {
+    send->kind = TRYST_RECORD_PACKET;
     send->header = header;
     send->header_size = sizeof *header;
     if (tryst_stream_queue(&peer->stream, send, any(2)))
@@ -186,8 +189,10 @@ static void broken(struct tryst_link *link)
     CHECK(!link);
 }
 
-static const struct tryst_lmt_host lmt_host = {sizeof(struct header), write_header, finished};
-static const struct tryst_network_host network_host = {{take_record, broken}, greeted};
+static const struct tryst_lmt_callbacks lmt_callbacks = {sizeof(struct header), write_header,
+                                                         finished};
+static const struct tryst_network_callbacks network_callbacks = {{take_record, broken},
+                                                                 connect_requested};
 
 static size_t any_block_size(void)
 {
@@ -311,13 +316,13 @@ static void meet_outsiders(struct node *node, struct tryst_fabric *fabric)
     memcpy(&head, address.bytes, sizeof head);
     struct {
         struct tryst_wire_frame frame;
-        struct tryst_wire_hello hello;
+        struct tryst_wire_connect request;
         char rest[sizeof address.bytes];
-    } greeting = {.frame = {.key = head.key + 1, .channel = 1}};
+    } greeting = {.frame = {.key = head.key + 1, .link_id = 1}};
     memcpy(greeting.rest, address.bytes, address.size);
     fabric->listener->arrived(fabric->listener, &greeting,
                               offsetof(__typeof__(greeting), rest) + address.size);
-    tryst_network_poll(node->network); /* `greeted` would object to its empty identity */
+    tryst_network_poll(node->network); /* `connect_requested` would object to its empty identity */
 
     head.version++;
     memcpy(address.bytes, &head, sizeof head);
@@ -326,8 +331,23 @@ static void meet_outsiders(struct node *node, struct tryst_fabric *fabric)
     tryst_network_remove_link(link);
 }
 
+static bool all_drained(void)
+{
+    bool drained = true;
+    for (unsigned i = 0; i < STRICT_NODES * STRICT_NODES; i++) {
+        struct peer *peer = &nodes[i / STRICT_NODES].peers[i % STRICT_NODES];
+        drained &= !peer->lmt || (tryst_network_halt(peer->stream.link) &&
+                                  !tryst_lmt_peer_has_operations(peer->lmt));
+    }
+    return drained && strict_is_quiet();
+}
+
+/* The fabric runs on after the buffers are freed, so ASan sees whatever still touches them. */
 static void close_nodes(void)
 {
+    message_count = posted_count;
+    run_until(all_drained, STEPS_MAX);
+    CHECK(all_drained());
     for (unsigned i = 0; i < STRICT_NODES * STRICT_NODES; i++) {
         struct peer *peer = &nodes[i / STRICT_NODES].peers[i % STRICT_NODES];
         if (peer->lmt) {
@@ -337,6 +357,9 @@ static void close_nodes(void)
         }
     }
     CHECK(strict_open_regions() == 0);
+    torn_down = true;
+    for (unsigned i = 0; i < 100 * STRICT_NODES; i++)
+        tryst_network_poll(nodes[i % STRICT_NODES].network);
     for (unsigned i = 0; i < STRICT_NODES; i++) {
         tryst_network_close(nodes[i].network);
         tryst_lmt_close(nodes[i].lmt);
@@ -366,17 +389,19 @@ static void run(uint64_t seed)
     for (unsigned i = 0; i < STRICT_NODES; i++) {
         nodes[i] = (struct node){
             .number = i,
-            .lmt = tryst_lmt_open(&lmt_host, ranks_differ ? any(TRYST_COPY + 1) : forced)};
+            .lmt = tryst_lmt_open(&lmt_callbacks, ranks_differ ? any(TRYST_COPY + 1) : forced)};
         struct tryst_fabric *fabric = strict_open(i);
         nodes[i].network = tryst_network_open(
-            fabric, &(struct tryst_network_setup){
-                        .host = &network_host, .context = &nodes[i], .packets = &packets});
+            fabric, &(struct tryst_network_setup){.callbacks = &network_callbacks,
+                                                  .context = &nodes[i],
+                                                  .packets = &packets});
         tryst_streams_init(&nodes[i].streams);
         meet_outsiders(&nodes[i], fabric);
     }
     memset(messages, 0, sizeof messages);
     message_count = 1 + any(MESSAGES_MAX);
     posted_count = 0;
+    torn_down = false;
     failures_expected = !any(10); /* the job is torn down midway */
 
     run_until(all_finished, failures_expected ? any(2000) : STEPS_MAX);
@@ -385,7 +410,7 @@ static void run(uint64_t seed)
         run_until(all_parted, STEPS_MAX);
     }
     CHECK(strict_peak_bytes() <=
-          33 * (rules.gathers ? 64 * KIB : 4 * KIB)); /* the credit window, and a greeting */
+          33 * (rules.gathers ? 64 * KIB : 4 * KIB)); /* the credit limit, and a connect request */
     close_nodes();
 }
 

@@ -1,15 +1,15 @@
 /* Two threads on a pair of small fastboxes, under ThreadSanitizer, across the wrap of their
- * counters. Each writes and reads in bursts of random length, so the baton passes in every order.
- */
+ * counters. Each writes and reads in bursts of random length, so the reply slots and the cells pass
+ * in every order. */
 #include <pthread.h>
 #include <sched.h>
 
 #include "../check.h"
-#include "netmod/shm/fastbox.h"
+#include "transport/shm/fastbox.h"
 
 enum { RECORDS = 30000 };
 
-static const struct tryst_fastbox_shape shape = {16, 16 * KIB};
+static const struct tryst_fastbox_shape shape = {16, 16 * KIB, 2};
 static const uint32_t start_slot = UINT32_MAX - 1000, start_bulk = UINT32_MAX - MIB + 1;
 static struct tryst_fastbox *boxes[2];
 
@@ -17,6 +17,7 @@ static void skip_ahead(struct tryst_fastbox_end *end)
 {
     end->slot_position = end->slots_read = start_slot;
     end->bulk_position = end->bulk_read = start_bulk;
+    end->reply_stamp += start_slot * TRYST_REPLY_STAMP_STEP;
 }
 
 /* Writer and reader draw the same sizes. */
@@ -26,7 +27,8 @@ static struct tryst_record record_for(uint64_t number)
     struct tryst_record record = {.kind = draw(&state, TRYST_RECORD_CONTROL + 1)};
     record.header_size = draw(&state, TRYST_HEADER_MAX + 1);
     size_t largest = tryst_fastbox_record_max(shape), choice = draw(&state, 16);
-    record.data_size = choice == 0 ? largest : draw(&state, choice == 1 ? largest : 40);
+    record.data_size =
+        choice == 0 ? largest : draw(&state, choice == 1 ? largest : 140 / choice + 20);
     return record;
 }
 
@@ -61,24 +63,27 @@ static void *converse(void *argument)
     bool side = argument;
     struct tryst_duplex pair = tryst_fastbox_attach(boxes[side], boxes[!side], shape, side);
     struct tryst_record record;
-    uint64_t state = side, written = 0, taken = 0;
+    uint64_t state = side, written = 0, taken = 0, in_cells = 0;
     skip_ahead(&pair.out);
     skip_ahead(&pair.in);
     while (written < RECORDS || taken < RECORDS) {
-        bool arrived = draw(&state, 2) && tryst_fastbox_peek(&pair, &record);
+        struct tryst_slot *slot = draw(&state, 2) ? tryst_fastbox_peek(&pair) : NULL;
+        if (slot)
+            record = tryst_fastbox_record(&pair, slot);
         /* A handler may answer before its record is consumed. */
         bool wrote =
             draw(&state, 2) && written < RECORDS && write_record(&pair, 2 * written + side);
         written += wrote;
-        if (arrived) {
+        if (slot) {
+            in_cells += slot->place >= TRYST_IN_FIRST_CELL;
             check_record(&record, 2 * taken++ + !side);
-            tryst_fastbox_consume(&pair, &record);
+            tryst_fastbox_consume(&pair, slot);
         } else if (!wrote) {
             sched_yield();
         }
     }
-    CHECK(!tryst_fastbox_peek(&pair, &record));
-    CHECK(pair.out.slot_position - start_slot < RECORDS - 100); /* the rest went by the baton */
+    CHECK(!tryst_fastbox_peek(&pair) && in_cells > 100);
+    CHECK(pair.out.slot_position - start_slot < RECORDS - 100); /* the rest went by reply slots */
     return NULL;
 }
 

@@ -1,5 +1,5 @@
 /* CPU quotas of both versions of cgroups, in a made-up tree. */
-#include "netmod/quota.h"
+#include "progress/quota.h"
 #include "../check.h"
 
 #include <sys/stat.h>

@@ -9,9 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "netmod/fabrics.h"
-#include "netmod/shm/attach.h"
-#include "netmod/shm/shm.h"
+#include "bootstrap/fabrics.h"
+#include "transport/shm/attach.h"
+#include "transport/shm/shm.h"
 
 enum { DESCRIPTORS_NEEDED = 1024 };
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "bootstrap/libraries.h"
+#include "bootstrap/options.h"
 #include "checks.h"
-#include "netmod/fabrics.h"
-#include "netmod/options.h"
 #include "output.h"
 #include "tryst_config.h"
 
@@ -22,33 +22,25 @@ static void show_versions(void)
     output_close();
 }
 
-static enum tryst_merit show_library(enum tryst_library library, char *description, size_t room)
+static void show_library(enum tryst_library library, const struct tryst_fabric *fabric,
+                         struct tryst_survey *survey)
 {
-    struct tryst_survey survey;
-    struct tryst_fabric *fabric =
-        tryst_fabric_open(library, &(struct tryst_job){.ranks = 2}, &survey);
-    enum tryst_merit merit = tryst_fabric_merit(library, fabric);
     output_open(tryst_fabric_name(library), false);
     output_flag("usable", fabric);
     output_text(fabric ? "uses" : "problem", fabric ? fabric->description : tryst_error());
-    output_text("version", survey.version);
-    output_text("file", survey.file);
+    output_text("version", survey->version);
+    output_text("file", survey->file);
     output_open("devices", true);
-    for (char *rest, *device = strtok_r(survey.devices, ",", &rest); device;
+    for (char *rest, *device = strtok_r(survey->devices, ",", &rest); device;
          device = strtok_r(NULL, ",", &rest))
         output_text(NULL, device);
     output_close();
     output_close();
-    if (fabric) {
-        snprintf(description, room, "%s", fabric->description);
-        fabric->close(fabric);
-    }
-    return merit;
 }
 
 static void show_transports(void)
 {
-    static const char *const reasons[TRYST_BEST_MERIT + 1] = {
+    static const char *const reasons[TRYST_MOST_PREFERRED + 1] = {
         [TRYST_UNUSABLE] = "neither library is usable, so MPICH's own netmod serves",
         [TRYST_ROUNDABOUT] = "no RDMA device is usable, and UCX is unusable",
         [TRYST_UCX_SOCKETS] =
@@ -59,24 +51,19 @@ static void show_transports(void)
             "on a device that both reach through plain verbs, libfabric is preferred",
         [TRYST_OFI_NATIVE] = "libfabric has a provider made for this device",
         [TRYST_UCX_NATIVE] = "UCX drives this device through its own interface"};
-    char descriptions[TRYST_ANY_LIBRARY][TRYST_LIST_MAX];
-    enum tryst_library chosen = TRYST_ANY_LIBRARY;
-    enum tryst_merit best = TRYST_UNUSABLE;
+    struct tryst_libraries choice = {
+        .allowed = TRYST_ANY_LIBRARY, .job.ranks = 2, .tried = show_library};
     output_open("libraries", false);
-    for (enum tryst_library library = 0; library < TRYST_ANY_LIBRARY; library++) {
-        enum tryst_merit merit = show_library(library, descriptions[library], sizeof *descriptions);
-        if (merit > best) {
-            best = merit;
-            chosen = library;
-        }
-    }
+    bool found = tryst_libraries_open(&choice, TRYST_ANY_LIBRARY);
     output_close();
     output_open("default", false);
     output_text("inside a node", "shared memory");
-    output_text("netmod", best ? tryst_fabric_name(chosen) : "tcp");
-    output_text("between hosts", best ? descriptions[chosen] : "TCP sockets");
-    output_text("why", reasons[best]);
+    output_text("netmod", found ? tryst_fabric_name(choice.current) : "tcp");
+    output_text("between hosts", found ? choice.fabric->description : "TCP sockets");
+    output_text("why", reasons[choice.preference]);
     output_close();
+    if (found)
+        choice.fabric->close(choice.fabric);
 }
 
 /* False unless it is one that bears on Tryst. */

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "tryst/support.h"
+#include "tryst/util.h"
 
 enum { DEPTH_MAX = 8, VALUE_COLUMN = 22, LINE_VALUE_COLUMN = 40 };
 

@@ -1,0 +1,163 @@
+/* All that Tryst sends to another process, in the byte order that they share. ch3's packets travel
+ * inside records. Raise the version with any change here: processes compare it before they talk. */
+#ifndef TRYST_WIRE_H
+#define TRYST_WIRE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { TRYST_WIRE_VERSION = 4, TRYST_WIRE_ADDRESSES = 7 };
+
+#define TRYST_ADDRESS_MAX ((size_t) 3072)
+
+/* Addresses */
+
+/* Where a process's directory listens, on the interfaces that its library uses. */
+struct tryst_wire_place {
+    uint16_t port, count;
+    uint32_t addresses[TRYST_WIRE_ADDRESSES]; /* IPv4, in network order */
+};
+
+/* How to reach a process. The library's own address follows. */
+struct tryst_wire_address {
+    uint64_t key;
+    uint64_t job; /* the same for the ranks of one */
+    uint32_t frame_max;
+    uint32_t version;
+    struct tryst_wire_place place;
+};
+
+/* The directory: one question and one answer on a TCP connection */
+
+struct tryst_wire_question {
+    uint64_t key;
+    uint32_t library, version; /* these and the key stay in place in every version */
+    uint64_t leaving_job;      /* if not 0, no question: the job with this number is leaving */
+};
+
+struct tryst_wire_answer {
+    uint32_t found;
+    uint32_t size;
+    char bytes[sizeof(struct tryst_wire_address) + TRYST_ADDRESS_MAX]; /* or else why not */
+};
+
+/* Frames */
+
+enum tryst_frame_kind {
+    TRYST_FRAME_CONNECT, /* the first of a link: a tryst_wire_connect */
+    TRYST_FRAME_RECORDS, /* records, each aligned to 8 bytes */
+    TRYST_FRAME_CREDITS, /* nothing but its header */
+    TRYST_FRAME_BYE      /* the last of a link */
+};
+
+/* Each side gives its direction of a link an id. Fabrics may reorder frames, so they are numbered.
+ */
+struct tryst_wire_frame {
+    uint64_t key; /* the receiver's */
+    uint64_t link_id;
+    uint32_t number;
+    uint32_t credits : 28; /* returned */
+    uint32_t kind : 4;
+};
+
+/* The sender's identity follows, then its address. */
+struct tryst_wire_connect {
+    uint64_t answers; /* the receiver's link_id, if the sender has heard from it; else 0 */
+    uint64_t identity_size;
+};
+
+/* A rank of a process group, or a caller of a port if the group is empty. It ends with its text. */
+struct tryst_wire_identity {
+    int32_t number; /* the rank, or the port's tag */
+    char group[508];
+};
+
+/* The data follows, then the header. A control record without a header refuses the link. */
+struct tryst_wire_record {
+    uint32_t data_size;
+    uint16_t header_size;
+    uint16_t kind;
+};
+
+/* Eager messages */
+
+struct tryst_envelope {
+    int32_t tag, source;
+    uint32_t context;
+};
+
+/* In the context of a message whose sender waits for it to match. */
+#define TRYST_SYNCHRONOUS (UINT32_C(1) << 31)
+
+/* It ends before `size` if the record holds all the payload, and the rest would be 0. */
+struct tryst_wire_message {
+    struct tryst_envelope envelope;
+    int32_t request; /* the sender's */
+    uint64_t size;
+    uint32_t ticket;   /* of an offer */
+    uint16_t is_offer; /* the record's data is then only the payload's address */
+    uint16_t sample;   /* if not 0, the receiver times its part and sends a receipt */
+};
+
+#define TRYST_SHORT_HEADER offsetof(struct tryst_wire_message, size)
+
+struct tryst_wire_receipt {
+    uint64_t work; /* nanoseconds */
+    uint32_t sample;
+    uint32_t takes_offers;
+};
+
+/* Cookies: a body, then a trailer. With the trailer last, the data of the copy protocol starts
+ * where the transport aligned it. */
+
+enum tryst_cookie_kind {
+    TRYST_COOKIE_RTS,       /* value: the message's size; body: regions */
+    TRYST_COOKIE_CTS,       /* value: the size to move; body: regions */
+    TRYST_COOKIE_OFFER,     /* body: more regions */
+    TRYST_COOKIE_RETURN,    /* value: regions that end by this offset are done with */
+    TRYST_COOKIE_CLAIM,     /* this side has begun its share of a split */
+    TRYST_COOKIE_FALL_BACK, /* the sender cannot go on, and asks for copy */
+    TRYST_COOKIE_DATA,      /* value: an offset; body: the data there */
+};
+
+/* How one side's data lies in memory. */
+enum tryst_shape {
+    TRYST_CONTIGUOUS,
+    TRYST_SEGMENTED, /* in blocks worth a get or put each */
+    TRYST_FINE,      /* in smaller ones, so it must be packed */
+    TRYST_OPAQUE     /* out of reach of get and put */
+};
+
+enum tryst_cookie_flag {
+    TRYST_COOKIE_LATCH = 1, /* the first region is a split's latch, and no part of the data */
+    /* In a CTS for copy: */
+    TRYST_COOKIE_PAST_CACHE = 2,          /* the sender writes into the fastbox past the cache */
+    TRYST_COOKIE_RECEIVES_PAST_CACHE = 4, /* the receiver writes into its buffer that way */
+    TRYST_COOKIE_IN_ONE_STEP = 8          /* the sender packs straight into the fastbox */
+};
+
+struct tryst_wire_trailer {
+    uint64_t value;
+    uint8_t kind;
+    uint8_t protocol; /* CTS */
+    uint8_t shape;    /* RTS */
+    uint8_t flags;
+    uint32_t unused;
+};
+
+/* A part of the message that the peer may reach. In a body, its key follows it. */
+struct tryst_wire_region {
+    uint64_t offset; /* in the message */
+    uint64_t size;
+    uint64_t address;
+    uint64_t key_size;
+};
+
+enum tryst_latch_mark { TRYST_LATCH_FREE, TRYST_LATCH_CLAIMING, TRYST_LATCH_CLAIMED };
+
+/* The peer gets and puts these. Single bytes, so that no transport can show half of a change. */
+struct tryst_wire_latch {
+    _Atomic uint8_t mark, taken;
+};
+
+#endif

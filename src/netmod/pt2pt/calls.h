@@ -1,0 +1,72 @@
+/* The calls that programs make most, without MPICH's binding, whose checks cost as much as a short
+ * message. Each takes the arguments that are plainly right, and leaves all others to its PMPI twin,
+ * which names what is wrong with them or comes back through tryst_hooks. */
+#ifndef TRYST_NETMOD_CALLS_H
+#define TRYST_NETMOD_CALLS_H
+
+#include "netmod/mpich/request.h"
+
+__typeof__(MPI_Send) tryst_mpi_send;
+__typeof__(MPI_Ssend) tryst_mpi_ssend;
+__typeof__(MPI_Isend) tryst_mpi_isend;
+__typeof__(MPI_Recv) tryst_mpi_recv;
+__typeof__(MPI_Irecv) tryst_mpi_irecv;
+__typeof__(MPI_Sendrecv) tryst_mpi_sendrecv;
+__typeof__(MPI_Probe) tryst_mpi_probe;
+__typeof__(MPI_Start) tryst_mpi_start;
+__typeof__(MPI_Wait) tryst_mpi_wait;
+__typeof__(MPI_Waitall) tryst_mpi_waitall;
+__typeof__(MPI_Test) tryst_mpi_test;
+
+/* NULL unless it is in use and not revoked. */
+static inline MPIR_Comm *tryst_plain_comm(MPI_Comm handle)
+{
+    MPIR_Comm *comm = NULL;
+    if (unlikely(!tryst_is_running()))
+        return NULL;
+    if (handle == MPI_COMM_WORLD)
+        comm = MPIR_Comm_builtin;
+    else if (HANDLE_GET_MPI_KIND(handle) == MPIR_COMM && !HANDLE_IS_BUILTIN(handle))
+        MPIR_Comm_get_ptr(handle, comm);
+    return comm && MPIR_Object_get_ref(comm) > 0 && !comm->revoked ? comm : NULL;
+}
+
+/* What MPICH calls a predefined type inside; MPI_DATATYPE_NULL for all else. */
+static inline MPI_Datatype tryst_plain_type(const void *data, int count, MPI_Datatype type)
+{
+    if (((unsigned) type ^ (unsigned) MPI_BYTE) >> HANDLE_MPI_KIND_SHIFT || count < 0 ||
+        (!data && count))
+        return MPI_DATATYPE_NULL;
+    TRYST_MAKE_INTERNAL(type);
+    return type;
+}
+
+static inline bool tryst_is_plain_destination(const MPIR_Comm *comm, int rank, int tag)
+{
+    return (unsigned) rank < (unsigned) comm->remote_size &&
+           (unsigned) tag <= (unsigned) MPIR_Process.attrs.tag_ub;
+}
+
+static inline bool tryst_is_plain_source(const MPIR_Comm *comm, int rank, int tag)
+{
+    return tryst_is_plain_destination(comm, rank == MPI_ANY_SOURCE ? 0 : rank,
+                                      tag == MPI_ANY_TAG ? 0 : tag);
+}
+
+static inline void tryst_call_enter(void)
+{
+    TRYST_LOCK_OR(acquire, (void) 0);
+}
+
+/* Calls the communicator's error handler. */
+int tryst_call_fail(MPIR_Comm *comm, const char *name, int mpi_errno);
+
+static inline int tryst_call_leave(MPIR_Comm *comm, const char *name, int mpi_errno)
+{
+    if (unlikely(mpi_errno))
+        mpi_errno = tryst_call_fail(comm, name, mpi_errno);
+    TRYST_LOCK_OR(release, (void) 0);
+    return mpi_errno;
+}
+
+#endif

@@ -1,0 +1,171 @@
+#include "rendezvous.h"
+
+#include "netmod/mpich/datatype.h"
+#include "netmod/peer/contact.h"
+#include "netmod/progress/loop.h"
+
+void tryst_rendezvous_send(struct tryst_peer *peer, MPIR_Request *request,
+                           enum tryst_record_kind kind, MPID_nem_pkt_lmt_rts_t *rts)
+{
+    struct tryst_request *state = tryst_request_of(request);
+    char cookie[TRYST_COOKIE_MAX];
+    size_t size;
+    state->peer = peer;
+    state->transfer = tryst_lmt_send(peer->lmt, request, &state->send.body, cookie, &size);
+    rts->cookie_len = (intptr_t) size;
+    tryst_peer_send_copy(peer, kind, rts, sizeof *rts, cookie, size);
+}
+
+bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, size_t size,
+                              const void *cookie, size_t cookie_size)
+{
+    struct tryst_request *state = tryst_request_of(request);
+    state->peer = peer;
+    tryst_lmt_set_crowded(peer->set->lmt, tryst_progress_is_crowded());
+    state->transfer =
+        tryst_lmt_receive(peer->lmt, request, &state->send.body, size, cookie, cookie_size);
+    tryst_wake_sleeper();
+    if (!state->transfer)
+        tryst_datatype_close(&state->send.body);
+    return state->transfer;
+}
+
+static struct tryst_transfer *transfer_with(const struct tryst_peer *peer, MPIR_Request *request)
+{
+    return request && tryst_request_of(request)->peer == peer ? tryst_request_of(request)->transfer
+                                                              : NULL;
+}
+
+void tryst_rendezvous_cancel(struct tryst_peer *peer, MPIR_Request *request)
+{
+    struct tryst_request *state = tryst_request_of(request);
+    if (!transfer_with(peer, request))
+        return;
+    tryst_lmt_cancel(state->transfer);
+    state->transfer = NULL;
+    tryst_datatype_close(&state->send.body);
+}
+
+bool tryst_rendezvous_take_step(struct tryst_peer *peer, const MPIDI_CH3_nem_pkt_t *packet,
+                                const struct tryst_record *record)
+{
+    const MPID_nem_pkt_lmt_cookie_t *cookie = &packet->lmt_cookie;
+    bool done = cookie->type == MPIDI_NEM_PKT_LMT_DONE;
+    MPI_Request own = packet->lmt_done.req_id, other = MPI_REQUEST_NULL;
+    if (cookie->type == MPIDI_NEM_PKT_LMT_CTS) {
+        own = packet->lmt_cts.sender_req_id;
+        other = packet->lmt_cts.receiver_req_id;
+    } else if (!done) {
+        own = cookie->from_sender ? cookie->receiver_req_id : cookie->sender_req_id;
+        other = cookie->from_sender ? cookie->sender_req_id : cookie->receiver_req_id;
+    }
+    MPIR_Request *request =
+        record->header_size == tryst_lmt_callbacks.header_size ? tryst_request_named(own) : NULL;
+    struct tryst_transfer *transfer = transfer_with(peer, request);
+    if (!transfer)
+        return false;
+    if (done) {
+        tryst_lmt_handle_done(transfer);
+        return true;
+    }
+    request->ch.lmt_req_id = other;
+    return tryst_lmt_handle_cookie(transfer, record->data, record->data_size);
+}
+
+static void complete(MPIR_Request *request, bool succeeded)
+{
+    struct tryst_request *state = tryst_request_of(request);
+    tryst_datatype_close(&state->send.body);
+    if (!succeeded)
+        request->status.MPI_ERROR = state->peer->error;
+    if (tryst_is_running())
+        tryst_defer_error(MPID_Request_complete(request));
+}
+
+static int initiate(MPIDI_VC_t *vc, MPIDI_CH3_Pkt_t *rts, MPIR_Request *request)
+{
+    struct tryst_request *state = tryst_request_of(request);
+    struct tryst_peer *peer = tryst_peer_of(vc);
+    if (!peer)
+        return tryst_mpi_error(MPIX_ERR_PROC_FAILED);
+    MPIDI_Request_set_msg_type(request, MPIDI_REQUEST_RNDV_MSG);
+    state->transfer_ended = complete;
+    state->send.body = tryst_request_data(request, 0, SIZE_MAX);
+    tryst_rendezvous_send(peer, request, TRYST_RECORD_PACKET,
+                          (MPID_nem_pkt_lmt_rts_t *) (void *) rts);
+    return MPI_SUCCESS;
+}
+
+static int start_receive(MPIDI_VC_t *vc, MPIR_Request *request, struct iovec cookie)
+{
+    struct tryst_request *state = tryst_request_of(request);
+    struct tryst_peer *peer = tryst_peer_of(vc);
+    size_t size = (size_t) request->ch.lmt_data_sz;
+    if (!peer)
+        return tryst_mpi_error(MPIX_ERR_PROC_FAILED);
+    MPIR_STATUS_SET_COUNT(request->status, size); /* less, if truncated */
+    state->transfer_ended = complete;
+    state->send.body = tryst_request_data(request, 0, size);
+    if (tryst_rendezvous_receive(peer, request, size, cookie.iov_base, cookie.iov_len))
+        return MPI_SUCCESS;
+    tryst_fail("it sent a malformed cookie");
+    tryst_peer_link_broke(peer->stream.link);
+    return peer->error;
+}
+
+/* With fault tolerance on, nemesis lists each send until its CTS, which a get never has. The engine
+ * keeps its own list. */
+static int rendezvous_send(MPIR_Request **request, const void *buffer, MPI_Aint count,
+                           MPI_Datatype type, int contiguous, intptr_t size, MPI_Aint lower_bound,
+                           int rank, int tag, MPIR_Comm *comm, int context_offset)
+{
+    int mpi_errno = MPID_nem_lmt_RndvSend(request, buffer, count, type, contiguous, size,
+                                          lower_bound, rank, tag, comm, context_offset);
+    (*request)->ch.vc->ch.lmt_rts_queue = (MPID_nem_lmt_rts_queue_t){0};
+    return mpi_errno;
+}
+
+void tryst_rendezvous_install(MPIDI_VC_t *vc)
+{
+    vc->rndvSend_fn = rendezvous_send;
+    vc->ch.lmt_rts_queue = (MPID_nem_lmt_rts_queue_t){0};
+    vc->ch.lmt_initiate_lmt = initiate;
+    vc->ch.lmt_start_recv = start_receive;
+}
+
+union control_header {
+    MPID_nem_pkt_lmt_cts_t cts;
+    MPID_nem_pkt_lmt_cookie_t cookie;
+    MPID_nem_pkt_lmt_done_t done;
+};
+
+static void write_header(void *owner, enum tryst_packet packet, size_t cookie_size, void *bytes)
+{
+    const MPIR_Request *request = owner;
+    union control_header *header = memset(bytes, 0, sizeof *header);
+    bool sending = MPIDI_Request_get_type(request) != MPIDI_REQUEST_TYPE_RECV;
+    MPI_Request sender = sending ? request->handle : request->ch.lmt_req_id;
+    MPI_Request receiver = sending ? request->ch.lmt_req_id : request->handle;
+    switch (packet) {
+    case TRYST_PACKET_CTS:
+        header->cts = (MPID_nem_pkt_lmt_cts_t){MPIDI_NEM_PKT_LMT_CTS, sender, receiver,
+                                               request->ch.lmt_data_sz, (intptr_t) cookie_size};
+        break;
+    case TRYST_PACKET_COOKIE:
+        header->cookie = (MPID_nem_pkt_lmt_cookie_t){MPIDI_NEM_PKT_LMT_COOKIE, sending, sender,
+                                                     receiver, (intptr_t) cookie_size};
+        break;
+    case TRYST_PACKET_DONE:
+        header->done = (MPID_nem_pkt_lmt_done_t){MPIDI_NEM_PKT_LMT_DONE, request->ch.lmt_req_id};
+    }
+}
+
+static void finished(void *request, bool succeeded)
+{
+    struct tryst_request *state = tryst_request_of(request);
+    state->transfer = NULL;
+    state->transfer_ended(request, succeeded);
+}
+
+const struct tryst_lmt_callbacks tryst_lmt_callbacks = {sizeof(union control_header), write_header,
+                                                        finished};

@@ -1,0 +1,76 @@
+#include "report.h"
+
+#include "netmod/mpich/errors.h"
+#include "netmod/mpich/pmi.h"
+#include "netmod/mpich/settings.h"
+#include "tryst/counters.h"
+#include "tryst_config.h"
+
+static void print_path(FILE *out, const struct tryst_lmt *lmt, struct tryst_limits limits,
+                       const struct tryst_transport *transport)
+{
+    int eager_max = MPL_MAX(limits.eager_max - (int) sizeof(MPIDI_CH3_Pkt_eager_send_t), 0);
+    char methods[96];
+    fprintf(out, "Tryst:   0 to %d bytes: eager\n", eager_max);
+    tryst_lmt_describe_choice(lmt, transport, true, methods, sizeof methods);
+    fprintf(out, "Tryst:   larger, contiguous or in blocks from %zu bytes: %s\n",
+            transport->memory->segment_min, methods);
+    tryst_lmt_describe_choice(lmt, transport, false, methods, sizeof methods);
+    fprintf(out, "Tryst:   larger, in smaller blocks: %s\n", methods);
+}
+
+void tryst_report_start(const struct tryst_poller *poller, const struct tryst_lmt *lmt)
+{
+    if (!tryst_settings()->report || MPIR_Process.rank != 0)
+        return;
+    fprintf(stderr, "Tryst %s in MPICH %s: %d ranks on %d %s\n", TRYST_VERSION, MPICH_VERSION,
+            MPIR_Process.size, MPIR_Process.num_nodes,
+            MPIR_Process.num_nodes == 1 ? "node" : "nodes");
+    if (poller->shm) {
+        fprintf(stderr, "Tryst: inside a node: shared memory\n");
+        print_path(stderr, lmt, tryst_limits_in_node(tryst_shm_capacity(poller->shm)),
+                   &tryst_shm_transport);
+    }
+    fprintf(stderr, "Tryst: between hosts: %s\n",
+            poller->network ? poller->fabric->description : "nothing, unless it meets another job");
+    if (poller->network)
+        print_path(stderr, lmt, tryst_limits_on_network(poller->fabric),
+                   tryst_network_transport(poller->network));
+}
+
+void tryst_report_submit(void)
+{
+    if (tryst_settings()->report && MPIR_Process.rank != 0 &&
+        !tryst_pmi_put("counters", &tryst_counters, sizeof tryst_counters))
+        tryst_defer_error(tryst_mpi_error(MPI_ERR_OTHER));
+}
+
+void tryst_report_end(bool of_all_ranks)
+{
+    if (!tryst_settings()->report || MPIR_Process.rank != 0)
+        return;
+    struct tryst_counters sum = tryst_counters, other;
+    size_t size = sizeof other;
+    int ranks = 1;
+    for (; of_all_ranks && ranks < MPIR_Process.size &&
+           tryst_pmi_get(ranks, "counters", &other, &size);
+         ranks++) {
+#define ADD(name, description) sum.name += other.name;
+        TRYST_COUNTERS(ADD)
+    }
+    fprintf(stderr, "Tryst: received by %d of %d ranks:\nTryst:   %-8s %14s %18s\n", ranks,
+            MPIR_Process.size, "protocol", "messages", "bytes");
+#define ROW(name)                                                                                  \
+    fprintf(stderr, "Tryst:   %-8s %14llu %18llu\n", #name, sum.name##_messages, sum.name##_bytes)
+    ROW(eager);
+    ROW(get);
+    ROW(put);
+    ROW(split);
+    ROW(copy);
+    fprintf(stderr,
+            "Tryst:   %llu collectives in shared memory, %llu fallbacks to copy, %llu stalls for "
+            "credits, "
+            "%llu for room in a fastbox, %llu sleeps\n",
+            sum.board_collectives, sum.fallbacks, sum.credit_stalls, sum.fastbox_stalls,
+            sum.sleeps);
+}

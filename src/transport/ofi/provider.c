@@ -1,0 +1,162 @@
+/* Loads libfabric and picks a provider. */
+#include <net/if.h>
+#include <rdma/fi_errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "ofi.h"
+#include "tryst_config.h"
+
+struct tryst_ofi_api tryst_ofi_api;
+
+/* The best first. Others are used only if FI_PROVIDER leaves no choice. Among those is 1.17's
+ * "net", which drops messages when two ranks connect to each other at once. */
+static const struct known_provider {
+    const char *name;
+    enum tryst_fabric_grade grade;
+} known[] = {
+    {"cxi", TRYST_GRADE_NATIVE},
+    {"efa", TRYST_GRADE_NATIVE},
+    {"opx", TRYST_GRADE_NATIVE},
+    {"psm2", TRYST_GRADE_NATIVE},
+    {"verbs;ofi_rxm", TRYST_GRADE_GENERIC},
+    {"tcp", TRYST_GRADE_SOFTWARE},
+    {"tcp;ofi_rxm", TRYST_GRADE_SOFTWARE},
+    {"psm3", TRYST_GRADE_GENERIC},
+};
+
+bool tryst_ofi_is_layered_tcp(const struct fi_info *info)
+{
+    return !strcmp(info->fabric_attr->prov_name, "tcp;ofi_rxm");
+}
+
+bool tryst_ofi_check(ssize_t result, const char *call)
+{
+    return !result || tryst_fail("%s: %s%s", call, tryst_ofi_api.fi_strerror((int) -result),
+                                 result == -FI_EMFILE ? " (raise `ulimit -n`)" : "");
+}
+
+enum tryst_status tryst_ofi_started(struct tryst_ofi *ofi, ssize_t result, const char *call)
+{
+    if (result == -FI_EAGAIN)
+        return TRYST_AGAIN;
+    if (!tryst_ofi_check(result, call))
+        return TRYST_REFUSED;
+    ofi->transmit_room--;
+    return TRYST_STARTED;
+}
+
+/* Providers take these from the environment alone. The user's values stay. */
+static void suggest_settings(size_t ranks)
+{
+    char count[32];
+    snprintf(count, sizeof count, "%zu", tryst_max(ranks, 8));
+    setenv("FI_UNIVERSE_SIZE", count, 0); /* or rxm asks small devices for too large a queue */
+    /* With a staging buffer, a send can complete and yet wait here for our next call. */
+    setenv("FI_TCP_STAGING_SBUF_SIZE", "0", 0);
+}
+
+static size_t place_of(const struct fi_info *info)
+{
+    size_t place = 0;
+    while (place < TRYST_COUNT_OF(known) &&
+           strcmp(known[place].name, info->fabric_attr->prov_name) != 0)
+        place++;
+    return place;
+}
+
+enum tryst_fabric_grade tryst_ofi_grade(const struct fi_info *info)
+{
+    size_t place = place_of(info);
+    return place < TRYST_COUNT_OF(known) ? known[place].grade : TRYST_GRADE_SOFTWARE;
+}
+
+static struct fi_info *hints_for(uint64_t capabilities, uint64_t order)
+{
+    struct fi_info *hints = tryst_ofi_api.fi_dupinfo(NULL);
+    if (!hints)
+        tryst_fatal("out of memory in libfabric. Raise the limit, or run fewer ranks a node.");
+    hints->caps = capabilities;
+    hints->mode = FI_CONTEXT | FI_CONTEXT2;
+    hints->ep_attr->type = FI_EP_RDM;
+    hints->tx_attr->msg_order = hints->rx_attr->msg_order = order;
+    hints->domain_attr->threading = FI_THREAD_DOMAIN;
+    hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+    hints->domain_attr->mr_mode =
+        FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    return hints;
+}
+
+/* Changes the choice if these demands find a better provider. */
+static void consider(const struct tryst_job *job, struct tryst_survey *survey,
+                     uint64_t capabilities, uint64_t order, struct tryst_ofi_choice *choice)
+{
+    uint32_t version = (uint32_t) tryst_min(tryst_ofi_api.fi_version(), FI_VERSION(1, 18));
+    struct fi_info *hints = hints_for(capabilities, order), *found = NULL;
+    tryst_ofi_api.fi_getinfo(version, NULL, NULL, 0, hints, &found);
+    for (struct fi_info *info = found; info; info = info->next) {
+        char device[128];
+        snprintf(device, sizeof device, "%s/%s", info->fabric_attr->prov_name,
+                 info->domain_attr->name);
+        tryst_list_add(survey->devices, sizeof survey->devices, device);
+        if (tryst_list_holds(job->avoided, info->domain_attr->name))
+            continue;
+        if (choice->info ? place_of(info) >= place_of(choice->info)
+                         : place_of(info) == TRYST_COUNT_OF(known) && !getenv("FI_PROVIDER"))
+            continue;
+        if (job->sockets_only && tryst_ofi_grade(info) != TRYST_GRADE_SOFTWARE) {
+            choice->passed_over_device = true;
+            continue;
+        }
+        tryst_ofi_api.fi_freeinfo(choice->info);
+        choice->info = tryst_ofi_api.fi_dupinfo(info);
+    }
+    tryst_ofi_api.fi_freeinfo(found);
+    tryst_ofi_api.fi_freeinfo(hints);
+}
+
+/* libfabric 1.17 would take any other without a word. */
+static bool interface_exists(void)
+{
+    const char *name = getenv("FI_TCP_IFACE");
+    return !name || !*name || if_nametoindex(name) ||
+           tryst_fail("FI_TCP_IFACE is \"%s\", which is no interface here. See `ip link`", name);
+}
+
+static bool explain_failure(const struct tryst_survey *survey,
+                            const struct tryst_ofi_choice *choice)
+{
+    if (choice->passed_over_device)
+        return tryst_fail(TRYST_DEVICES_ONLY);
+    if (survey->devices[0])
+        return tryst_fail("none of %s leads to another host. Check FI_PROVIDER and FI_TCP_IFACE",
+                          survey->devices);
+    return tryst_fail(
+        "no provider offers reliable messages here (FI_PROVIDER is %s). See `fi_info -t "
+        "FI_EP_RDM`",
+        getenv("FI_PROVIDER") ? getenv("FI_PROVIDER") : "not set");
+}
+
+bool tryst_ofi_choose(const struct tryst_job *job, struct tryst_survey *survey,
+                      struct tryst_ofi_choice *choice)
+{
+#define SYMBOL(name) {#name, &tryst_ofi_api.name},
+    const struct tryst_symbol symbols[] = {TRYST_OFI_FUNCTIONS(SYMBOL)};
+    suggest_settings(job->ranks);
+    if (!tryst_library_load(TRYST_OFI_LIBRARY, symbols, TRYST_COUNT_OF(symbols), survey) ||
+        !interface_exists())
+        return false;
+    tryst_append(survey->version, sizeof survey->version, "%u.%u",
+                 FI_MAJOR(tryst_ofi_api.fi_version()), FI_MINOR(tryst_ofi_api.fi_version()));
+
+    *choice = (struct tryst_ofi_choice){0};
+    consider(job, survey, FI_MSG | FI_RMA, FI_ORDER_SAW, choice);
+    consider(job, survey, FI_MSG | FI_RMA, 0, choice);
+    if (!choice->info)
+        consider(job, survey, FI_MSG, 0, choice);
+    if (!choice->info)
+        return explain_failure(survey, choice);
+    if (tryst_ofi_is_layered_tcp(choice->info))
+        setenv("FI_OFI_RXM_EAGER_LIMIT", "262144", 0); /* or it cuts frames into 16 KiB */
+    return true;
+}
