@@ -149,7 +149,7 @@ TEST_STARTING_MPI(strict_finalize)
 TEST_STARTING_MPI(sessions)
 {
     be_refused_a_session();
-    for (int round = 0; round < 3; round++) {
+    for (unsigned long left = number_setting("TRYST_TEST_COUNT", 3); left; left--) {
         struct session own_session = session_open();
         MPI_Comm comm = own_session.comm;
         int size;
