@@ -32,7 +32,7 @@ noinst_LTLIBRARIES += libtrystexports.la
 mpi_convenience_libs += libtrystexports.la
 libtrystexports_la_CPPFLAGS = $(libtryst_la_CPPFLAGS)
 libtrystexports_la_CFLAGS = $(tryst_cflags)
-libtrystexports_la_SOURCES = %D%/src/netmod/pt2pt/exports.c
+libtrystexports_la_SOURCES = %D%/src/netmod/pt2pt/exports.c %D%/src/netmod/rma/exports.c
 
 libtrystcore_la_CPPFLAGS = $(tryst_cppflags)
 libtrystcore_la_CFLAGS = $(tryst_cflags)
@@ -45,6 +45,7 @@ libtryst_la_SOURCES = \
     %D%/src/netmod/coll/call.c \
     %D%/src/netmod/coll/collectives.c \
     %D%/src/netmod/fixes/agreement.c \
+    %D%/src/netmod/fixes/ch3_windows.c \
     %D%/src/netmod/fixes/dead_senders.c \
     %D%/src/netmod/fixes/external32.c \
     %D%/src/netmod/fixes/nodes.c \
@@ -52,7 +53,6 @@ libtryst_la_SOURCES = \
     %D%/src/netmod/fixes/request_limit.c \
     %D%/src/netmod/fixes/signature.c \
     %D%/src/netmod/fixes/unreceived.c \
-    %D%/src/netmod/fixes/window_memory.c \
     %D%/src/netmod/module.c \
     %D%/src/netmod/mpich/datatype.c \
     %D%/src/netmod/mpich/errors.c \
@@ -62,6 +62,7 @@ libtryst_la_SOURCES = \
     %D%/src/netmod/mpich/queues.c \
     %D%/src/netmod/mpich/request.c \
     %D%/src/netmod/mpich/settings.c \
+    %D%/src/netmod/mpich/window_memory.c \
     %D%/src/netmod/peer/contact.c \
     %D%/src/netmod/peer/foreign.c \
     %D%/src/netmod/peer/peer.c \
@@ -74,14 +75,17 @@ libtryst_la_SOURCES = \
     %D%/src/netmod/pt2pt/arrival.c \
     %D%/src/netmod/pt2pt/calls.c \
     %D%/src/netmod/pt2pt/completion.c \
-    %D%/src/netmod/pt2pt/eager_get.c \
     %D%/src/netmod/pt2pt/packet.c \
     %D%/src/netmod/pt2pt/records.c \
     %D%/src/netmod/pt2pt/recv.c \
     %D%/src/netmod/pt2pt/rendezvous.c \
     %D%/src/netmod/pt2pt/send.c \
     %D%/src/netmod/report.c \
-    %D%/src/netmod/rma/get_replies.c \
+    %D%/src/netmod/rma/callbacks.c \
+    %D%/src/netmod/rma/operations.c \
+    %D%/src/netmod/rma/reductions.c \
+    %D%/src/netmod/rma/synchronisation.c \
+    %D%/src/netmod/rma/windows.c \
     %D%/src/netmod/vc.c
 
 libtrystcore_la_SOURCES = \
@@ -92,7 +96,10 @@ libtrystcore_la_SOURCES = \
     %D%/src/bootstrap/options.c \
     %D%/src/coll/shared.c \
     %D%/src/datatype/blocks.c \
+    %D%/src/datatype/data.c \
+    %D%/src/datatype/encoding.c \
     %D%/src/datatype/items.c \
+    %D%/src/datatype/reduction.c \
     %D%/src/datatype/typemap.c \
     %D%/src/lmt/bounce.c \
     %D%/src/lmt/choice.c \
@@ -120,8 +127,17 @@ libtrystcore_la_SOURCES = \
     %D%/src/pt2pt/match.c \
     %D%/src/pt2pt/offers.c \
     %D%/src/pt2pt/stream.c \
+    %D%/src/rma/access.c \
+    %D%/src/rma/active.c \
+    %D%/src/rma/attached.c \
+    %D%/src/rma/completion.c \
+    %D%/src/rma/direct.c \
     %D%/src/rma/layout.c \
-    %D%/src/rma/readers.c \
+    %D%/src/rma/message.c \
+    %D%/src/rma/origin.c \
+    %D%/src/rma/passive.c \
+    %D%/src/rma/target.c \
+    %D%/src/rma/window.c \
     %D%/src/transport/net/inbound.c \
     %D%/src/transport/net/liveness.c \
     %D%/src/transport/net/network.c \

@@ -19,7 +19,10 @@
     X(rma_read_bytes, "Bytes this rank read from the memory of others")                            \
     X(rma_write_bytes, "Bytes this rank wrote to the memory of others")                            \
     X(staged_bytes, "Bytes that passed through this rank's bounce buffers")                        \
-    X(eager_gets, "Large payloads received by rendezvous outside MPI's own")                       \
+    X(eager_gets, "Payloads of one-sided calls received by rendezvous")                            \
+    X(mapped_operations, "One-sided calls done by loads and stores")                               \
+    X(direct_operations, "One-sided calls done by cross-memory attach or by a device")             \
+    X(window_requests, "One-sided calls sent to their target as messages")                         \
     X(past_cache_sends, "Eager messages written past the cache")                                   \
     X(offers_read, "Eager messages that their receiver read from this rank's memory")              \
     X(offers_withdrawn, "Eager messages that were offered, and then copied after all")             \

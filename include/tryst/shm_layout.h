@@ -10,7 +10,7 @@
 
 #include "tryst/util.h"
 
-enum { TRYST_SHM_VERSION = 2 };
+enum { TRYST_SHM_VERSION = 3 };
 
 /* Processors fetch lines in pairs, and some have lines this long. */
 #define TRYST_APART (2 * TRYST_LINE)
@@ -97,6 +97,17 @@ struct tryst_fastbox {
     _Alignas(TRYST_APART) _Atomic uint32_t offers[TRYST_OFFERS_MAX];
     struct tryst_reply_slot reply;
     _Alignas(TRYST_APART) struct tryst_slot slots[];
+};
+
+/* Windows: see src/rma/locks.h. A block of a pool holds one of these for each rank of the node. */
+
+#define TRYST_LOCK_EXCLUSIVE (UINT32_C(1) << 30)
+#define TRYST_LOCK_CONTENDED (UINT32_C(1) << 31)
+
+struct tryst_window_control {
+    _Alignas(TRYST_APART) _Atomic uint32_t epoch_lock; /* those bits, and its shared holders */
+    _Atomic bool accumulating;
+    _Alignas(TRYST_LINE) uint64_t base; /* of its part, in its own process */
 };
 
 /* What another process needs in order to map a block of a pool: see src/transport/shm/pool.h. */

@@ -24,9 +24,10 @@ enum tryst_record_kind {
     TRYST_RECORD_PAYLOAD, /* the ticket of a withdrawn offer, and the start of its payload */
     TRYST_RECORD_PACKET,  /* the header of one of ch3's packets, and the start of its payload */
     TRYST_RECORD_MORE,    /* more of the last payload */
-    TRYST_RECORD_FETCH,   /* an RTS for the rest of a packet's payload */
     TRYST_RECORD_RECEIPT, /* for a message that was timed */
-    TRYST_RECORD_CONTROL, /* a step of a rendezvous; may come between any two others */
+    /* These may come between any two others. */
+    TRYST_RECORD_WINDOW,  /* a message between members of a window, or a piece of one */
+    TRYST_RECORD_CONTROL, /* a step of a rendezvous */
 };
 
 struct tryst_record {

@@ -24,6 +24,12 @@
 bool tryst_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 const char *tryst_error(void);
 
+/* For error codes, of steps that must all be taken. */
+static inline void tryst_keep_first(int *error, int outcome)
+{
+    *error = *error ? *error : outcome;
+}
+
 /* Ends the process, and so the job, where no caller could take an error. */
 _Noreturn void tryst_fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

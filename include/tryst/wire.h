@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { TRYST_WIRE_VERSION = 4, TRYST_WIRE_ADDRESSES = 7 };
+enum { TRYST_WIRE_VERSION = 5, TRYST_WIRE_ADDRESSES = 7 };
 
 #define TRYST_ADDRESS_MAX ((size_t) 3072)
 
@@ -105,6 +105,53 @@ struct tryst_wire_receipt {
     uint64_t work; /* nanoseconds */
     uint32_t sample;
     uint32_t takes_offers;
+};
+
+/* Windows */
+
+enum tryst_rma_verb {
+    /* Requests, which a target carries out in order. */
+    TRYST_RMA_PUT,
+    TRYST_RMA_GET,
+    TRYST_RMA_ACCUMULATE, /* detail: the element */
+    TRYST_RMA_FETCH,      /* the same, and the reply holds the old values */
+    TRYST_RMA_LAYOUT,     /* of the next operation's data; displacement: the size of all pieces */
+    TRYST_RMA_LOCK,       /* detail: whether it is exclusive */
+    TRYST_RMA_FLUSH,
+    TRYST_RMA_UNLOCK,
+    TRYST_RMA_COMPLETE,
+    TRYST_RMA_REGION, /* the reply holds a key, with its address for a displacement */
+    /* These never wait. */
+    TRYST_RMA_REPLY, /* to the oldest request that has none */
+    TRYST_RMA_POST,
+    TRYST_RMA_BARRIER /* detail: the round */
+};
+
+enum tryst_rma_flag {
+    TRYST_RMA_HAS_LAYOUT = 1,
+    TRYST_RMA_RENDEZVOUS = 2, /* the data is an RTS cookie; detail: the sender's request */
+    TRYST_RMA_OUTSIDE = 4     /* in a reply: this access, or an earlier write, missed the window */
+};
+
+struct tryst_wire_rma {
+    uint8_t verb, flags;
+    uint8_t effect, operation; /* see src/datatype/reduction.h */
+    uint32_t window;           /* the receiver's number for it */
+    uint32_t source;           /* the sender's rank there */
+    uint32_t detail;
+    uint64_t displacement; /* in bytes */
+    uint64_t offset, size; /* of this piece of the data */
+};
+
+/* Items lie `stride` apart, and their data between these bounds. Their typemap's levels follow. */
+struct tryst_wire_layout {
+    int64_t stride, low, high;
+};
+
+/* See src/datatype/typemap.h. Any offsets follow, and then any starts. */
+struct tryst_wire_level {
+    uint64_t kind, size, blocks, count, part_size;
+    int64_t offset, stride;
 };
 
 /* Cookies: a body, then a trailer. With the trailer last, the data of the copy protocol starts

@@ -13,7 +13,7 @@
 #include "netmod/pt2pt/recv.h"
 #include "netmod/pt2pt/rendezvous.h"
 #include "netmod/pt2pt/send.h"
-#include "netmod/rma/get_replies.h"
+#include "netmod/rma/callbacks.h"
 #include "report.h"
 #include "util/thread.h"
 #include "vc.h"
@@ -35,7 +35,6 @@ static const struct tryst_hooks hooks = {.progress = tryst_progress,
                                          .barrier = tryst_barrier,
                                          .allreduce = tryst_allreduce,
                                          .alltoall = tryst_alltoall,
-                                         .postpone_unlock = tryst_get_replies_postpone_unlock,
                                          .postpone_type_free = tryst_progress_postpone_type_free};
 
 static const struct tryst_listener listener = {tryst_records_take, tryst_peer_link_broke};
@@ -127,6 +126,7 @@ static int init(enum tryst_library library, MPIDI_PG_t *group, int rank, char **
 
     tryst_streams_init(&peers.streams);
     peers.lmt = tryst_lmt_open(&tryst_lmt_callbacks, tryst_settings()->protocol);
+    tryst_rma_start(&peers);
     for (int other = 0; other < group->size; other++)
         *tryst_vc_of(&group->vct[other]) = (struct tryst_vc){0};
     int mpi_errno = open_shm(group);
@@ -206,7 +206,9 @@ static int finalize(void)
     tryst_foreign_stop();
     tryst_progress_stop();
     tryst_peers_free(&peers);
+    tryst_windows_withdraw(&peers.windows);
     tryst_contact_stop();
+    tryst_windows_close(&peers.windows);
     tryst_lmt_close(peers.lmt);
     tryst_datatypes_forget();
     tryst_spare_requests_free();

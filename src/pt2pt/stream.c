@@ -41,7 +41,7 @@ void tryst_stream_follow(struct tryst_stream *stream, struct tryst_send *send)
 
 static void fill(struct tryst_link *link, char *room, struct tryst_send *send, size_t size)
 {
-    size_t offset = send->written - send->prefix_size;
+    size_t offset = send->written;
     if (send->work)
         *send->work += tryst_timed_pack(&send->body, offset, room, size, send->past_cache);
     else if (send->past_cache)
@@ -56,16 +56,8 @@ static bool write_record(struct tryst_link *link, struct tryst_send *send, size_
     char *room = link->transport->claim(link, header_size, size);
     if (!room)
         return false;
-    size_t of_prefix = 0;
-    if (send->written < send->prefix_size) {
-        of_prefix = tryst_min(size, send->prefix_size - send->written);
-        memcpy(room, send->prefix + send->written, of_prefix);
-    }
-    if (size && !of_prefix)
+    if (size)
         fill(link, room, send, size);
-    else if (size > of_prefix)
-        tryst_buffer_pack(&send->body, send->written + of_prefix - send->prefix_size,
-                          room + of_prefix, size - of_prefix);
     link->transport->publish(link, send->begun ? TRYST_RECORD_MORE : send->kind, send->header,
                              header_size, size);
     send->begun = true;
@@ -78,14 +70,13 @@ static bool write_queued(struct tryst_stream *stream)
 {
     bool wrote = false;
     struct tryst_send *send;
-    while (!stream->paused && (send = STAILQ_FIRST(&stream->queued))) {
-        size_t total = send->prefix_size + send->body.size;
+    while (!stream->aborted && (send = STAILQ_FIRST(&stream->queued))) {
+        size_t total = send->body.size;
         size_t piece = tryst_link_piece_size(stream->link, total);
         if (!write_record(stream->link, send, tryst_min(piece, total - send->written)))
             break;
         wrote = true;
         if (send->written == total) {
-            stream->paused = send->kind == TRYST_RECORD_FETCH;
             STAILQ_REMOVE_HEAD(&stream->queued, next);
             tryst_stream_follow(stream, send);
         }
@@ -112,13 +103,6 @@ bool tryst_stream_queue(struct tryst_stream *stream, struct tryst_send *send, bo
     return true;
 }
 
-void tryst_stream_resume(struct tryst_stream *stream)
-{
-    TRYST_ASSERT(stream->paused);
-    stream->paused = false;
-    tryst_stream_set_busy(stream, true);
-}
-
 /* A callback may send again. */
 static bool report_departures(struct tryst_stream *stream, uint64_t departed, bool sent)
 {
@@ -134,7 +118,7 @@ static bool report_departures(struct tryst_stream *stream, uint64_t departed, bo
 
 void tryst_stream_abort(struct tryst_stream *stream)
 {
-    stream->paused = true;
+    stream->aborted = true;
     tryst_offers_void(stream);
     do {
         STAILQ_CONCAT(&stream->leaving, &stream->queued);
@@ -161,7 +145,7 @@ bool tryst_streams_progress(struct tryst_streams *set)
         tryst_stream_set_busy(stream, false);
         tryst_stream_set_busy(stream, !STAILQ_EMPTY(&stream->leaving) ||
                                           !STAILQ_EMPTY(&stream->offered) ||
-                                          (!stream->paused && !STAILQ_EMPTY(&stream->queued)));
+                                          (!stream->aborted && !STAILQ_EMPTY(&stream->queued)));
     }
     return any;
 }

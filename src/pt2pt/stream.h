@@ -7,19 +7,17 @@
 #include "tryst/buffer.h"
 #include "tryst/transport.h"
 
-/* A packet: its header, and a payload made of a prefix and a body. All of it must stay in place
+/* A packet: its header, and its body. All of it must stay in place
  * until `done`, which is never called from inside tryst_stream_queue or tryst_stream_follow. */
 struct tryst_send {
     STAILQ_ENTRY(tryst_send) next;
     const void *header;
     uint8_t header_size;
-    uint8_t kind; /* of its first record; after a FETCH the stream waits for tryst_stream_resume */
+    uint8_t kind; /* of its first record */
     bool begun;
     bool past_cache;
     uint32_t ticket; /* of an offer */
     uint64_t *work;  /* if not NULL, the time that the copying takes is added here */
-    const char *prefix;
-    size_t prefix_size;
     struct tryst_buffer body;
     union {
         size_t written;    /* of the payload */
@@ -33,7 +31,7 @@ struct tryst_stream {
     struct tryst_link *link;
     struct tryst_streams *set;
     STAILQ_HEAD(, tryst_send) queued, leaving, offered;
-    bool paused, busy;
+    bool aborted, busy;
     bool offers_fail; /* the receiver could not get one */
     TAILQ_ENTRY(tryst_stream) business;
     struct tryst_burst burst;
@@ -57,7 +55,7 @@ void tryst_stream_set_busy(struct tryst_stream *stream, bool busy);
 /* Whether no packet waits to be written. */
 static inline bool tryst_stream_is_clear(const struct tryst_stream *stream)
 {
-    return !stream->paused && STAILQ_EMPTY(&stream->queued);
+    return !stream->aborted && STAILQ_EMPTY(&stream->queued);
 }
 
 /* Whether a payload is best copied, into one record. */
@@ -89,7 +87,6 @@ void tryst_stream_follow(struct tryst_stream *stream, struct tryst_send *send);
  * returns true if the packet has left already; `done` is then not called. */
 bool tryst_stream_queue(struct tryst_stream *stream, struct tryst_send *send, bool may_wait);
 
-void tryst_stream_resume(struct tryst_stream *stream);
 /* Fails every send. */
 void tryst_stream_abort(struct tryst_stream *stream);
 /* Writes what is queued, as far as there is room. It calls no `done`, so it needs no poll. */

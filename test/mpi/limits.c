@@ -111,7 +111,7 @@ TEST(many_windows)
         CHECK(bases[i][0] == i && bases[i][1] == rank && bases[i][2] == previous);
         MPI_Win_free(&windows[i]);
     }
-    CHECK(count_segments() <= before);
+    CHECK(count_segments() <= before + 1);
     free(windows);
     free(bases);
 }

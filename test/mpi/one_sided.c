@@ -1,4 +1,4 @@
-/* One-sided calls from rank 0 on rank 1, whose large payloads travel by eager get. */
+/* One-sided calls from rank 0 on rank 1, whose large payloads travel by rendezvous. */
 #include "harness.h"
 
 static void begin_epoch(MPI_Win window, bool passive)
@@ -43,7 +43,9 @@ static void put_and_get(enum layout origin_layout, enum layout target_layout, si
         MPI_Get(origin.base, 1, origin.type, 1, 0, 1, target.type, window);
     end_epoch(window, passive);
     data_check(&origin, 2, origin.size);
-    CHECK(rank > 1 || counter("eager_gets") - before == (size > 300 * KIB));
+    /* What is contiguous may have gone directly. */
+    CHECK(rank > 1 || counter("eager_gets") - before == (size > 300 * KIB) ||
+          (origin_layout == CONTIGUOUS && target_layout == CONTIGUOUS));
     MPI_Win_free(&window);
     data_close(&origin);
     data_close(&target);

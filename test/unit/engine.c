@@ -31,7 +31,7 @@ static struct message {
     struct side sender, receiver;
     struct tryst_send send, cancel;
     bool announced, matched, cancelling, cancelled;
-    char cookie[TRYST_COOKIE_MAX], prefix[300];
+    char cookie[TRYST_COOKIE_MAX];
 } messages[MESSAGES_MAX];
 
 struct peer {
@@ -126,13 +126,10 @@ static void queue(struct peer *peer, struct tryst_send *send, const struct heade
 static void take_eager_data(struct peer *peer, const char *data, size_t size)
 {
     struct message *message = peer->arriving;
-    size_t prefix_size = message->send.prefix_size;
-    for (; size && message->arrived < prefix_size; size--)
-        CHECK(*data++ == message->prefix[message->arrived++]);
     if (size)
-        tryst_buffer_unpack(&message->receiver.buffer, message->arrived - prefix_size, data, size);
+        tryst_buffer_unpack(&message->receiver.buffer, message->arrived, data, size);
     message->arrived += size;
-    if (message->arrived == prefix_size + message->size) {
+    if (message->arrived == message->size) {
         finished(&message->receiver, true);
         peer->arriving = NULL;
     }
@@ -220,12 +217,7 @@ static void post(struct message *message)
     tryst_network_address(nodes[message->to].network, &address);
     CHECK(tryst_network_connect(peer->stream.link, &address));
     if (eager) {
-        for (size_t i = 0; i < sizeof message->prefix; i++)
-            message->prefix[i] = (char) any(256);
-        message->send = (struct tryst_send){.prefix = message->prefix,
-                                            .prefix_size = any(2) * any(sizeof message->prefix),
-                                            .body = message->sender.buffer,
-                                            .done = eager_sent};
+        message->send = (struct tryst_send){.body = message->sender.buffer, .done = eager_sent};
     } else {
         message->sender.transfer =
             tryst_lmt_send(peer->lmt, &message->sender, &message->sender.buffer, message->cookie,

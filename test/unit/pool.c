@@ -22,6 +22,7 @@ static void allocate(struct block *block, uint64_t *state)
     for (const struct block *other = blocks; other < blocks + BLOCKS; other++)
         CHECK(other == block || !other->own || other->own >= block->own + block->size ||
               block->own >= other->own + other->size);
+    CHECK(block->own[0] == 0 && block->own[block->size - 1] == 0);
     block->own[0] = block->own[block->size - 1] = pattern(1, (size_t) (block - blocks));
 }
 
@@ -48,7 +49,8 @@ int main(void)
     for (struct block *block = blocks; block < blocks + BLOCKS; block++)
         if (block->own)
             release(block);
-    CHECK(LIST_EMPTY(&maker.segments) && LIST_EMPTY(&user.segments) && maker.own_size == 0);
+    CHECK(LIST_FIRST(&maker.segments) == maker.idle && LIST_FIRST(&user.segments) == user.idle &&
+          maker.own_size <= 2 * TRYST_MIB);
 
     struct tryst_block_name name;
     CHECK(!tryst_pool_alloc(&maker, (size_t) 1 << 60, 1, &name) && name.segment < 0 &&

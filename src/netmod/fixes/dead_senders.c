@@ -75,17 +75,28 @@ void tryst_check_posted_receives(void)
     tryst_queues_fail_receives(waits_in_vain, NULL, MPIX_ERR_PROC_FAILED, HAS_DIED);
 }
 
+bool tryst_has_lost_member(MPIR_Comm *comm)
+{
+    return look_at_members(comm)->lost_member;
+}
+
+int tryst_wait_among_survivors(bool (*is_over)(void *context), void *context)
+{
+    int mpi_errno = MPI_SUCCESS, before = tryst_completions();
+    for (uint64_t start = tryst_now();
+         !mpi_errno && tryst_completions() == before && !(is_over && is_over(context));)
+        mpi_errno =
+            tryst_now() - start > WINDOW_SILENCE ? fail_for_the_dead() : MPID_Progress_test(NULL);
+    return mpi_errno;
+}
+
 int tryst_window_wait(MPIR_Win *window)
 {
     MPID_Progress_state state;
-    int mpi_errno = MPI_SUCCESS, before = tryst_completions();
+    if (tryst_has_lost_member(window->comm_ptr))
+        return tryst_wait_among_survivors(NULL, NULL);
     MPID_Progress_start(&state);
-    if (!look_at_members(window->comm_ptr)->lost_member)
-        mpi_errno = MPID_Progress_wait(&state);
-    else
-        for (uint64_t start = tryst_now(); !mpi_errno && tryst_completions() == before;)
-            mpi_errno = tryst_now() - start > WINDOW_SILENCE ? fail_for_the_dead()
-                                                             : MPID_Progress_test(&state);
+    int mpi_errno = MPID_Progress_wait(&state);
     MPID_Progress_end(&state);
     return mpi_errno;
 }

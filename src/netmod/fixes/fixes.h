@@ -17,6 +17,7 @@ struct MPIR_Win;
 /* In each communicator; zero at first. */
 struct tryst_comm_state {
     unsigned children;
+    int windows; /* Tryst's own, each of which holds a reference */
     /* Its members, as last looked at. The count is MPIDI_Failed_vc_count + 1. */
     int failures_seen;
     bool lost_member, lost_senders;
@@ -50,7 +51,7 @@ void tryst_empty_receive_queues(void);
 void tryst_partitioned_start(struct MPIR_Request *request);
 void tryst_partitioned_free(struct MPIR_Request *request);
 
-/* window_memory.c */
+/* ch3_windows.c, and netmod/mpich/window_memory.c */
 void tryst_window_memory_install(void);
 void *tryst_alloc_mem(MPI_Aint size, struct MPIR_Info *info);
 
@@ -79,6 +80,9 @@ int tryst_external32_convert(void *items, MPI_Aint count, MPI_Datatype type, voi
 /* dead_senders.c */
 /* Fails if that rank, or for MPI_ANY_SOURCE one that might send, has died. */
 int tryst_check_source(struct MPIR_Comm *comm, int source);
+bool tryst_has_lost_member(struct MPIR_Comm *comm);
+/* For one that has: polls until a request completes or this is true, and fails if neither comes. */
+int tryst_wait_among_survivors(bool (*is_over)(void *context), void *context);
 /* Waits for any completion, but not for ever if a member of the window has died. */
 int tryst_window_wait(struct MPIR_Win *window);
 /* For a rank that has been waiting for a while. */

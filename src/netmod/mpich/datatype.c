@@ -108,26 +108,34 @@ static size_t locate(struct tryst_buffer *buffer, size_t offset, char **address)
 
 const struct tryst_layout tryst_datatype_layout = {pack, unpack, locate};
 
-struct tryst_buffer tryst_derived_type_open(const void *base, MPI_Aint count, MPI_Datatype handle,
-                                            size_t first, size_t size)
+struct tryst_data tryst_derived_type_data(const void *base, MPI_Aint count, MPI_Datatype handle)
 {
     MPIR_Datatype *type;
     MPIR_Datatype_get_ptr(handle, type);
-    size = tryst_min(size, (size_t) count * (size_t) type->size - first);
+    size_t size = (size_t) count * (size_t) type->size;
     if (type->is_contig || !size)
-        return tryst_buffer_contiguous(MPIR_get_contig_ptr(base, type->true_lb + (MPI_Aint) first),
-                                       size);
+        return tryst_data_contiguous(MPIR_get_contig_ptr(base, type->true_lb), size);
     const struct tryst_typemap *map = map_of(type);
     if (map->kind == TRYST_TYPEMAP_BLOCK && (count == 1 || type->extent == type->size))
-        return tryst_buffer_contiguous(MPIR_get_contig_ptr(base, map->offset + (MPI_Aint) first),
-                                       size);
+        return tryst_data_contiguous(MPIR_get_contig_ptr(base, map->offset), size);
+    return (struct tryst_data){{map, (char *) base, type->extent}, size, type};
+}
+
+struct tryst_buffer tryst_derived_type_open(const void *base, MPI_Aint count, MPI_Datatype handle,
+                                            size_t first, size_t size)
+{
+    struct tryst_data data = tryst_derived_type_data(base, count, handle);
+    MPIR_Datatype *type = data.type;
+    size = tryst_min(size, data.size - first);
+    if (!type || !size)
+        return tryst_buffer_contiguous(MPIR_get_contig_ptr(data.items.base, first), size);
     MPIR_Datatype_ptr_add_ref(type); /* the user may free it while the data is under way */
     return (struct tryst_buffer){.layout = &tryst_datatype_layout,
                                  .base = (char *) base,
                                  .size = size,
                                  .state = type,
                                  .first = first,
-                                 .block_size = map->size / map->blocks};
+                                 .block_size = data.items.map->size / data.items.map->blocks};
 }
 
 void tryst_derived_type_close(struct tryst_buffer *buffer)

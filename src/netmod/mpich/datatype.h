@@ -2,11 +2,13 @@
 #ifndef TRYST_NETMOD_DATATYPE_H
 #define TRYST_NETMOD_DATATYPE_H
 
+#include "datatype/data.h"
 #include "mpich.h"
-#include "tryst/buffer.h"
 
 extern const struct tryst_layout tryst_datatype_layout;
 
+/* It holds no reference. */
+struct tryst_data tryst_derived_type_data(const void *base, MPI_Aint count, MPI_Datatype handle);
 /* The buffer holds a reference to the type. */
 struct tryst_buffer tryst_derived_type_open(const void *base, MPI_Aint count, MPI_Datatype handle,
                                             size_t first, size_t size);
@@ -24,6 +26,14 @@ void tryst_datatype_forget(MPIR_Datatype *type);
 static inline size_t tryst_basic_size(MPI_Aint count, MPI_Datatype type)
 {
     return (size_t) count * (size_t) MPIR_Datatype_get_basic_size(type);
+}
+
+static inline struct tryst_data tryst_datatype_data(const void *base, MPI_Aint count,
+                                                    MPI_Datatype type)
+{
+    return !HANDLE_IS_BUILTIN(type) && count
+               ? tryst_derived_type_data(base, count, type)
+               : tryst_data_contiguous(base, tryst_basic_size(count, type));
 }
 
 /* The bytes from `first` on, or `size` of them if that is less. */

@@ -1,4 +1,4 @@
-/* The calls that Tryst takes over from MPICH: see maint/patches/hooks.
+/* The calls that Tryst takes over from MPICH: see maint/patches/hooks, and window_hooks.h.
  * MPICH includes this before it defines its own types. */
 #ifndef TRYST_HOOKS_H
 #define TRYST_HOOKS_H
@@ -11,7 +11,6 @@
 struct MPIR_Comm;
 struct MPIR_Datatype;
 struct MPIR_Request;
-struct MPIR_Win;
 
 typedef int tryst_send_call(const void *data, MPI_Aint count, MPI_Datatype type, int rank, int tag,
                             struct MPIR_Comm *comm, int attributes, struct MPIR_Request **request);
@@ -50,8 +49,7 @@ extern struct tryst_hooks {
     int (*alltoall)(const void *from, MPI_Aint from_count, MPI_Datatype from_type, void *to,
                     MPI_Aint to_count, MPI_Datatype to_type, struct MPIR_Comm *comm, int flags);
 
-    /* These return whether Tryst will do it later. */
-    bool (*postpone_unlock)(struct MPIR_Win *window);
+    /* Returns whether Tryst will do it later. */
     bool (*postpone_type_free)(struct MPIR_Datatype *type);
 } tryst_hooks;
 

@@ -27,11 +27,13 @@
 #define TRYST_INT64 MPI_INT64_T
 #define TRYST_BYTE MPI_BYTE
 #define TRYST_MAKE_INTERNAL(type) ((void) 0)
+#define TRYST_OP_TAKES(op, type) (MPIR_OP_HDL_TO_DTYPE_FN(op)(type) == MPI_SUCCESS)
 #else
 #define TRYST_UNSIGNED MPIR_UINT32
 #define TRYST_INT64 MPIR_INT64
 #define TRYST_BYTE MPIR_BYTE_INTERNAL
 #define TRYST_MAKE_INTERNAL(type) MPIR_DATATYPE_REPLACE_BUILTIN(type)
+#define TRYST_OP_TAKES(op, type) MPIR_Internal_op_dt_check(op, type)
 #endif
 
 extern void (*MPII_Request_watcher)(MPI_Request request, char event);

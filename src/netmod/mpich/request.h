@@ -11,7 +11,6 @@
 struct tryst_request {
     bool is_posted;
     bool has_buffer; /* in an eager message that is still arriving */
-    bool holds_window;
     uint8_t acks_due;
     uint16_t sample; /* in an offered message that waits for its payload */
     union {
@@ -22,8 +21,8 @@ struct tryst_request {
     struct tryst_transfer *transfer;
     void (*transfer_ended)(MPIR_Request *request, bool succeeded);
     union {
-        MPIR_Request *served; /* in the carrier of an eager get: whose payload it carries */
-        uint32_t ticket;      /* in an offered message */
+        struct tryst_rma_message *carried; /* in a carrier: whose data it moves */
+        uint32_t ticket;                   /* in an offered message */
     };
     LIST_ENTRY(tryst_request) awaiting; /* an ack, or its payload */
 };

@@ -72,7 +72,8 @@ enum {
     STOCK_EAGER_MAX = 131072,    /* the default of MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE */
     SHM_EAGER_LEAST = 64 * 1024, /* as in stock nemesis */
     SOCKET_EAGER_MAX = 256 * 1024,
-    DEVICE_FETCH_MIN = 64 * 1024,
+    SHM_RMA_EAGER_MAX = 32 * 1024,
+    DEVICE_RMA_EAGER_MAX = 64 * 1024,
     HEADER_ALLOWANCE = 128 /* ch3 counts its header as part of a message */
 };
 
@@ -104,7 +105,7 @@ struct tryst_limits tryst_limits_in_node(size_t fastbox_capacity)
     int given = MPIR_CVAR_NEMESIS_SHM_EAGER_MAX_SZ,
         ready = MPIR_CVAR_NEMESIS_SHM_READY_EAGER_MAX_SZ;
     int eager_max = given == -1 ? usual : MPL_MAX(given, 0);
-    return (struct tryst_limits){eager_max, ready == -2 ? eager_max : ready, (size_t) usual};
+    return (struct tryst_limits){eager_max, ready == -2 ? eager_max : ready, SHM_RMA_EAGER_MAX + 1};
 }
 
 struct tryst_limits tryst_limits_on_network(const struct tryst_fabric *fabric)
@@ -114,6 +115,6 @@ struct tryst_limits tryst_limits_on_network(const struct tryst_fabric *fabric)
     if (MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE != STOCK_EAGER_MAX ||
         getenv("MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE"))
         eager_max = MPL_MAX(MPIR_CVAR_CH3_EAGER_MAX_MSG_SIZE, 0);
-    return (struct tryst_limits){
-        eager_max, eager_max, (sockets ? SOCKET_EAGER_MAX : DEVICE_FETCH_MIN) + HEADER_ALLOWANCE};
+    return (struct tryst_limits){eager_max, eager_max,
+                                 (sockets ? SOCKET_EAGER_MAX : DEVICE_RMA_EAGER_MAX) + 1};
 }

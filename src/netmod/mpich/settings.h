@@ -17,7 +17,7 @@ const struct tryst_options *tryst_settings(void);
 /* For one path. The first two count ch3's header too. */
 struct tryst_limits {
     int eager_max, ready_eager_max;
-    size_t fetch_min; /* payloads of this size travel by rendezvous even outside MPI's own */
+    size_t rma_rendezvous_min; /* for puts and gets that go as messages */
 };
 
 struct tryst_limits tryst_limits_in_node(size_t fastbox_capacity);

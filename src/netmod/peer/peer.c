@@ -37,7 +37,7 @@ struct tryst_peer *tryst_peer_create(struct tryst_peers *peers, MPIDI_VC_t *vc,
     *peer = (struct tryst_peer){.set = peers,
                                 .vc = vc,
                                 .lmt = tryst_lmt_add_peer(peers->lmt, link),
-                                .fetch_min = limits.fetch_min,
+                                .rma = {.link = link, .rendezvous_min = limits.rma_rendezvous_min},
                                 .foreign = !vc || vc->pg != MPIDI_Process.my_pg,
                                 .refused = !vc};
     tryst_stream_init(&peer->stream, &peers->streams, link);
@@ -114,6 +114,7 @@ static void release(struct tryst_peer *peer)
 {
     struct tryst_link *link = peer->stream.link;
     peer->state = TRYST_PEER_FAILED; /* whatever the callbacks below send fails too */
+    tryst_rma_remove_peer(&peer->rma, peer->error);
     tryst_lmt_remove_peer(peer->lmt);
     tryst_stream_abort(&peer->stream);
     tryst_acks_fail(&peer->awaiting_acks, peer->error);
@@ -142,7 +143,8 @@ static bool has_drained(struct tryst_peer *peer)
     struct tryst_link *link = peer->stream.link;
     if (link->transport->shared_memory)
         return true;
-    bool drained = tryst_network_halt(link) && !tryst_lmt_peer_has_operations(peer->lmt);
+    bool drained = tryst_network_halt(link) && !tryst_lmt_peer_has_operations(peer->lmt) &&
+                   !peer->rma.operations;
     if (!peer->drain_deadline) {
         peer->drain_deadline = tryst_now() + DRAIN_TIME;
         if (!drained || tryst_lmt_show_transfers(peer->lmt, 0, NULL, NULL))
@@ -198,8 +200,8 @@ static void free_copy(struct tryst_send *send, bool sent)
     tryst_free(send);
 }
 
-void tryst_peer_queue_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header,
-                           size_t header_size, const void *data, size_t size)
+static void queue_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header,
+                       size_t header_size, const void *data, size_t size)
 {
     struct tryst_send *send = tryst_alloc(sizeof *send + header_size + size);
     char *bytes = (char *) (send + 1);
@@ -219,7 +221,6 @@ void tryst_peer_send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, 
                           size_t header_size, const void *data, size_t size)
 {
     tryst_peer_note_traffic(peer);
-    if (kind == TRYST_RECORD_FETCH ||
-        !tryst_stream_write(&peer->stream, kind, header, header_size, data, size))
-        tryst_peer_queue_copy(peer, kind, header, header_size, data, size);
+    if (!tryst_stream_write(&peer->stream, kind, header, header_size, data, size))
+        queue_copy(peer, kind, header, header_size, data, size);
 }

@@ -15,6 +15,7 @@
 #include "progress/failure_detector.h"
 #include "progress/poller.h"
 #include "pt2pt/eager_choice.h"
+#include "rma/window.h"
 #include "tryst/lmt.h"
 
 /* All peers, and what they have in common. */
@@ -22,6 +23,7 @@ struct tryst_peers {
     LIST_HEAD(, tryst_peer) all, ending;
     struct tryst_streams streams;
     struct tryst_lmt *lmt;
+    struct tryst_windows windows;
     struct tryst_poller *poller;
     struct tryst_background *background; /* NULL if it is off */
     struct tryst_failure_detector *detector;
@@ -44,7 +46,6 @@ struct tryst_peer {
     struct tryst_peers *set;
     MPIDI_VC_t *vc; /* NULL once MPICH has destroyed it */
     struct tryst_lmt_peer *lmt;
-    size_t fetch_min;
     struct tryst_eager_choice eager_choice;
     struct tryst_arrival arrival;
     LIST_HEAD(, tryst_request) awaiting_payload; /* its messages whose offers are void */
@@ -59,6 +60,7 @@ struct tryst_peer {
     uint64_t drain_deadline;
     struct tryst_monitored monitored;
     struct tryst_acks awaiting_acks;
+    struct tryst_rma_peer rma;
     LIST_ENTRY(tryst_peer) siblings, ending;
 };
 
@@ -99,9 +101,6 @@ void tryst_peers_free(struct tryst_peers *peers);
 /* Sends in order, and copies what it cannot send now. */
 void tryst_peer_send_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header,
                           size_t header_size, const void *data, size_t size);
-/* The same, but always by way of the queue. */
-void tryst_peer_queue_copy(struct tryst_peer *peer, enum tryst_record_kind kind, const void *header,
-                           size_t header_size, const void *data, size_t size);
 
 static inline void tryst_peer_note_traffic(const struct tryst_peer *peer)
 {

@@ -47,6 +47,7 @@ __attribute__((always_inline)) static inline bool poll_once(enum thoroughness th
                                    (unsigned) tryst_completions() + progress.goals_reached,
                                    progress.goal);
     any |= tryst_lmt_progress(peers->lmt);
+    any |= tryst_windows_progress(&peers->windows);
     if (any && peers->streams.busy_count)
         tryst_streams_progress(&peers->streams);
     if (!LIST_EMPTY(&peers->ending))

@@ -35,7 +35,7 @@ static bool is_any_pending(void)
 {
     const struct tryst_peer *peer;
     if (thread.peers->streams.busy_count || tryst_posted.count || tryst_progress_hooks_due ||
-        MPIDI_RMA_Win_inactive_list_head || MPIDI_RMA_Win_active_list_head)
+        tryst_windows_need_progress(&thread.peers->windows))
         return true;
     LIST_FOREACH (peer, &thread.peers->all, siblings)
         if (is_pending_with(peer))

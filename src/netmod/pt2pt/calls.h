@@ -6,6 +6,12 @@
 
 #include "netmod/mpich/request.h"
 
+/* They take the place of MPICH's weak symbols in the shared library. In a static one they would
+ * clash with those of a profiling tool. */
+#if defined(PIC) && defined(USE_WEAK_SYMBOLS) && !defined(ENABLE_QMPI)
+#define TRYST_EXPORTS_CALLS
+#endif
+
 __typeof__(MPI_Send) tryst_mpi_send;
 __typeof__(MPI_Ssend) tryst_mpi_ssend;
 __typeof__(MPI_Isend) tryst_mpi_isend;
@@ -58,6 +64,8 @@ static inline void tryst_call_enter(void)
     TRYST_LOCK_OR(acquire, (void) 0);
 }
 
+/* Adds the name of the call. */
+int tryst_call_error(const char *name, int mpi_errno);
 /* Calls the communicator's error handler. */
 int tryst_call_fail(MPIR_Comm *comm, const char *name, int mpi_errno);
 

@@ -1,8 +1,6 @@
-/* These take the place of MPICH's weak symbols in the shared library. In a static one they would
- * clash with those of a profiling tool. */
 #include "calls.h"
 
-#if defined(PIC) && defined(USE_WEAK_SYMBOLS) && !defined(ENABLE_QMPI)
+#ifdef TRYST_EXPORTS_CALLS
 
 int MPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm)
 {

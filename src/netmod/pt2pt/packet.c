@@ -1,9 +1,7 @@
 #include "packet.h"
 
-#include "eager_get.h"
 #include "netmod/mpich/datatype.h"
 #include "netmod/peer/contact.h"
-#include "netmod/rma/get_replies.h"
 #include "tryst/counters.h"
 
 _Static_assert(sizeof(MPIDI_CH3_Pkt_t) <= TRYST_HEADER_MAX, "a header must fit a record");
@@ -26,8 +24,6 @@ static void send_done(struct tryst_send *send, bool sent)
     struct tryst_request *state = TRYST_CONTAINER(send, struct tryst_request, send);
     MPIR_Request *request = tryst_request_with(state);
     tryst_datatype_close(&send->body);
-    if (state->holds_window)
-        tryst_get_reply_end(request->dev.target_win_handle);
     finish(state->peer, request, sent);
 }
 
@@ -43,21 +39,11 @@ bool tryst_packet_joins_burst(struct tryst_peer *peer, size_t size)
     return true;
 }
 
-static bool may_wait(struct tryst_peer *peer, const MPIDI_CH3_Pkt_type_t *type, size_t size)
-{
-    return peer->stream.link->transport->costly_flush &&
-           (*type == MPIDI_CH3_PKT_PUT || *type == MPIDI_CH3_PKT_PUT_IMMED ||
-            *type == MPIDI_CH3_PKT_ACCUMULATE || *type == MPIDI_CH3_PKT_ACCUMULATE_IMMED ||
-            *type == MPIDI_CH3_PKT_GET) &&
-           tryst_packet_joins_burst(peer, size);
-}
-
 struct tryst_send *tryst_packet_prepare(struct tryst_peer *peer, MPIR_Request *request,
                                         struct tryst_buffer body)
 {
     struct tryst_request *state = tryst_request_of(request);
     state->peer = peer;
-    state->holds_window = false;
     state->send = (struct tryst_send){.kind = TRYST_RECORD_PACKET, .body = body, .done = send_done};
     return &state->send;
 }
@@ -79,22 +65,10 @@ void tryst_packet_queue(struct tryst_peer *peer, MPIR_Request *request, const vo
 }
 
 static void queue(struct tryst_peer *peer, MPIR_Request *request, const void *header,
-                  size_t header_size, struct iovec prefix, struct tryst_buffer body, bool waiting)
+                  size_t header_size, struct tryst_buffer body)
 {
-    struct tryst_send *send = tryst_packet_prepare(peer, request, body);
-    if (MPIDI_Request_get_type(request) == MPIDI_REQUEST_TYPE_GET_RESP) {
-        tryst_request_of(request)->holds_window = true;
-        tryst_get_reply_begin(request->dev.target_win_handle);
-    }
-    if (body.size >= peer->fetch_min) {
-        tryst_peer_queue_copy(peer, TRYST_RECORD_PACKET, header, header_size, prefix.iov_base,
-                              prefix.iov_len);
-        tryst_eager_get_send(peer, request);
-        return;
-    }
-    send->prefix = prefix.iov_base;
-    send->prefix_size = prefix.iov_len;
-    tryst_packet_queue(peer, request, header, header_size, waiting);
+    tryst_packet_prepare(peer, request, body);
+    tryst_packet_queue(peer, request, header, header_size, false);
 }
 
 static void expect_any_ack(struct tryst_peer *peer, const MPIDI_CH3_Pkt_t *header)
@@ -121,15 +95,12 @@ static inline int send_contiguous(MPIDI_VC_t *vc, MPIR_Request **request, const 
     if (!peer)
         return tryst_mpi_error(MPIX_ERR_PROC_FAILED);
     expect_any_ack(peer, header);
-    bool waiting = may_wait(peer, header, size);
-    enum tryst_status status = waiting ? TRYST_AGAIN
-                                       : tryst_packet_write(peer, request, TRYST_RECORD_PACKET,
-                                                            header, header_size, data, size);
+    enum tryst_status status =
+        tryst_packet_write(peer, request, TRYST_RECORD_PACKET, header, header_size, data, size);
     if (status == TRYST_AGAIN) {
         if (!*request)
             *request = tryst_request_create(MPIR_REQUEST_KIND__SEND);
-        queue(peer, *request, header, header_size, (struct iovec){0},
-              tryst_buffer_contiguous(data, size), waiting);
+        queue(peer, *request, header, header_size, tryst_buffer_contiguous(data, size));
     } else if (status == TRYST_DONE && *request) {
         finish(peer, *request, true);
     }
@@ -149,20 +120,18 @@ static int send_contiguous_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *hea
     return send_contiguous(vc, &request, header, (size_t) header_size, data, (size_t) size);
 }
 
-/* Before the data, ch3 sends at most one piece: a one-sided call's description of the target. */
-static int send_with_prefix(MPIDI_VC_t *vc, MPIR_Request *request, const void *header,
-                            intptr_t header_size, const struct iovec *prefixes, int prefix_count,
-                            struct tryst_buffer body)
+/* Only ch3's one-sided packets, which Tryst's windows replace, have pieces before their data. */
+static int send_body(MPIDI_VC_t *vc, MPIR_Request *request, const void *header,
+                     intptr_t header_size, int pieces_before, struct tryst_buffer body)
 {
-    struct tryst_peer *peer = prefix_count <= 1 ? tryst_peer_of(vc) : NULL;
-    if (prefix_count > 1)
-        tryst_fail("MPICH sent a packet in %d pieces. Use a supported release", prefix_count + 2);
+    struct tryst_peer *peer = pieces_before ? NULL : tryst_peer_of(vc);
+    if (pieces_before)
+        tryst_fail("MPICH sent a packet in %d pieces. Use a supported release", pieces_before + 2);
     if (!peer) {
         tryst_datatype_close(&body);
-        return tryst_mpi_error(prefix_count > 1 ? MPI_ERR_INTERN : MPIX_ERR_PROC_FAILED);
+        return tryst_mpi_error(pieces_before ? MPI_ERR_INTERN : MPIX_ERR_PROC_FAILED);
     }
-    queue(peer, request, header, (size_t) header_size, prefix_count ? *prefixes : (struct iovec){0},
-          body, false);
+    queue(peer, request, header, (size_t) header_size, body);
     return MPI_SUCCESS;
 }
 
@@ -170,17 +139,17 @@ static int send_iov_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *header, in
                          struct iovec *pieces, int count)
 {
     struct iovec last = count ? pieces[--count] : (struct iovec){0};
-    return send_with_prefix(vc, request, header, header_size, pieces, count,
-                            tryst_buffer_contiguous(last.iov_base, last.iov_len));
+    return send_body(vc, request, header, header_size, count,
+                     tryst_buffer_contiguous(last.iov_base, last.iov_len));
 }
 
 static int send_datatype_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *header,
-                              intptr_t header_size, struct iovec *prefixes, int count)
+                              intptr_t header_size, struct iovec *pieces, int count)
 {
+    (void) pieces;
     size_t first = (size_t) request->dev.msg_offset;
-    return send_with_prefix(
-        vc, request, header, header_size, prefixes, count,
-        tryst_request_data(request, first, (size_t) request->dev.msgsize - first));
+    return send_body(vc, request, header, header_size, count,
+                     tryst_request_data(request, first, (size_t) request->dev.msgsize - first));
 }
 
 void tryst_packet_install(MPIDI_VC_t *vc)

@@ -1,7 +1,6 @@
 #include "records.h"
 
 #include "arrival.h"
-#include "eager_get.h"
 #include "rendezvous.h"
 
 union packet {
@@ -49,7 +48,9 @@ static bool take_rts(struct tryst_peer *peer, union packet *packet,
                                                     &used, &unfinished);
     tryst_defer_error(mpi_errno);
     return mpi_errno || used != INTPTR_MAX ||
-           tryst_eager_get_receive(peer, NULL, &packet->nemesis.lmt_rts, record->data);
+           tryst_carrier_receive(&peer->rma, NULL, tryst_buffer_contiguous(NULL, 0),
+                                 (uint32_t) packet->nemesis.lmt_rts.sender_req_id, record->data,
+                                 record->data_size);
 }
 
 /* ch3 closes only VCs that it knows to be in use, so a first message can come too late. */
@@ -71,12 +72,8 @@ static bool check_and_take(struct tryst_peer *peer, union packet *packet,
     intptr_t size = (intptr_t) record->data_size;
     switch (packet->ch3.type) {
     case MPIDI_NEM_PKT_LMT_RTS:
-        if (packet->nemesis.lmt_rts.cookie_len != size || packet->nemesis.lmt_rts.data_sz < 0)
-            return false;
-        return record->kind == TRYST_RECORD_FETCH
-                   ? tryst_eager_get_receive(peer, vc->ch.recv_active, &packet->nemesis.lmt_rts,
-                                             record->data)
-                   : take_rts(peer, packet, record);
+        return packet->nemesis.lmt_rts.cookie_len == size && packet->nemesis.lmt_rts.data_sz >= 0 &&
+               take_rts(peer, packet, record);
     case MPIDI_NEM_PKT_LMT_CTS:
     case MPIDI_NEM_PKT_LMT_COOKIE:
     case MPIDI_NEM_PKT_LMT_DONE:
@@ -99,7 +96,8 @@ static bool check_and_take(struct tryst_peer *peer, union packet *packet,
     case MPIDI_CH3_PKT_EAGER_SEND:
     case MPIDI_CH3_PKT_EAGER_SYNC_SEND:
     case MPIDI_CH3_PKT_READY_SEND:
-        return false; /* Tryst's messages have records of their own */
+    case MPIDI_CH3_PKT_PUT ... MPIDI_CH3_PKT_DECR_AT_COUNTER:
+        return false; /* Tryst's messages and windows have records of their own */
     case MPIDI_CH3_PKT_CLOSE:
         if (vc->state == MPIDI_VC_STATE_INACTIVE_CLOSED) {
             answer_late_close(peer);
@@ -130,6 +128,9 @@ __attribute__((noinline)) static bool take_other(struct tryst_peer *peer,
                                                  const struct tryst_record *record)
 {
     switch (record->kind) {
+    case TRYST_RECORD_WINDOW:
+        MPIDI_CH3_Progress_signal_completion(); /* another thread may wait for it */
+        return tryst_windows_take(&peer->set->windows, &peer->rma, record);
     case TRYST_RECORD_MORE:
         if (peer->arrival.request)
             return tryst_arrival_take_more(peer, record);

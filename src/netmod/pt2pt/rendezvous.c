@@ -4,20 +4,15 @@
 #include "netmod/peer/contact.h"
 #include "netmod/progress/loop.h"
 
-void tryst_rendezvous_send(struct tryst_peer *peer, MPIR_Request *request,
-                           enum tryst_record_kind kind, MPID_nem_pkt_lmt_rts_t *rts)
+static void begin_send(struct tryst_peer *peer, MPIR_Request *request, void *cookie, size_t *size)
 {
     struct tryst_request *state = tryst_request_of(request);
-    char cookie[TRYST_COOKIE_MAX];
-    size_t size;
     state->peer = peer;
-    state->transfer = tryst_lmt_send(peer->lmt, request, &state->send.body, cookie, &size);
-    rts->cookie_len = (intptr_t) size;
-    tryst_peer_send_copy(peer, kind, rts, sizeof *rts, cookie, size);
+    state->transfer = tryst_lmt_send(peer->lmt, request, &state->send.body, cookie, size);
 }
 
-bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, size_t size,
-                              const void *cookie, size_t cookie_size)
+static bool begin_receive(struct tryst_peer *peer, MPIR_Request *request, size_t size,
+                          const void *cookie, size_t cookie_size)
 {
     struct tryst_request *state = tryst_request_of(request);
     state->peer = peer;
@@ -28,6 +23,47 @@ bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, si
     if (!state->transfer)
         tryst_datatype_close(&state->send.body);
     return state->transfer;
+}
+
+static void end_carrier(MPIR_Request *carrier, bool succeeded)
+{
+    struct tryst_rma_message *message = tryst_request_of(carrier)->carried;
+    MPIR_Request_free(carrier);
+    if (message)
+        tryst_rma_transfer_ended(message, succeeded);
+    MPIDI_CH3_Progress_signal_completion();
+}
+
+static MPIR_Request *create_carrier(struct tryst_rma_message *message, bool sending,
+                                    struct tryst_buffer buffer)
+{
+    MPIR_Request *carrier = MPIR_Request_create(MPIR_REQUEST_KIND__UNDEFINED);
+    MPIDI_Request_set_type(carrier, (sending ? MPIDI_REQUEST_TYPE_SEND : MPIDI_REQUEST_TYPE_RECV));
+    carrier->dev.partner_request = NULL;
+    *tryst_request_of(carrier) = (struct tryst_request){
+        .send.body = buffer, .carried = message, .transfer_ended = end_carrier};
+    return carrier;
+}
+
+uint32_t tryst_carrier_send(struct tryst_rma_peer *peer, struct tryst_rma_message *message,
+                            struct tryst_buffer buffer, void *cookie, size_t *cookie_size)
+{
+    MPIR_Request *carrier = create_carrier(message, true, buffer);
+    begin_send(peer->link->owner, carrier, cookie, cookie_size);
+    return (uint32_t) carrier->handle;
+}
+
+bool tryst_carrier_receive(struct tryst_rma_peer *peer, struct tryst_rma_message *message,
+                           struct tryst_buffer buffer, uint32_t sender, const void *cookie,
+                           size_t cookie_size)
+{
+    MPIR_Request *carrier = create_carrier(message, false, buffer);
+    carrier->ch.lmt_req_id = (MPI_Request) sender;
+    carrier->ch.lmt_data_sz = (intptr_t) buffer.size;
+    if (begin_receive(peer->link->owner, carrier, buffer.size, cookie, cookie_size))
+        return true;
+    MPIR_Request_free(carrier);
+    return false;
 }
 
 static struct tryst_transfer *transfer_with(const struct tryst_peer *peer, MPIR_Request *request)
@@ -91,8 +127,12 @@ static int initiate(MPIDI_VC_t *vc, MPIDI_CH3_Pkt_t *rts, MPIR_Request *request)
     MPIDI_Request_set_msg_type(request, MPIDI_REQUEST_RNDV_MSG);
     state->transfer_ended = complete;
     state->send.body = tryst_request_data(request, 0, SIZE_MAX);
-    tryst_rendezvous_send(peer, request, TRYST_RECORD_PACKET,
-                          (MPID_nem_pkt_lmt_rts_t *) (void *) rts);
+    char cookie[TRYST_COOKIE_MAX];
+    size_t size;
+    begin_send(peer, request, cookie, &size);
+    ((MPID_nem_pkt_lmt_rts_t *) (void *) rts)->cookie_len = (intptr_t) size;
+    tryst_peer_send_copy(peer, TRYST_RECORD_PACKET, rts, sizeof(MPID_nem_pkt_lmt_rts_t), cookie,
+                         size);
     return MPI_SUCCESS;
 }
 
@@ -106,7 +146,7 @@ static int start_receive(MPIDI_VC_t *vc, MPIR_Request *request, struct iovec coo
     MPIR_STATUS_SET_COUNT(request->status, size); /* less, if truncated */
     state->transfer_ended = complete;
     state->send.body = tryst_request_data(request, 0, size);
-    if (tryst_rendezvous_receive(peer, request, size, cookie.iov_base, cookie.iov_len))
+    if (begin_receive(peer, request, size, cookie.iov_base, cookie.iov_len))
         return MPI_SUCCESS;
     tryst_fail("it sent a malformed cookie");
     tryst_peer_link_broke(peer->stream.link);

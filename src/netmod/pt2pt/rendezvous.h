@@ -8,11 +8,13 @@
 extern const struct tryst_lmt_callbacks tryst_lmt_callbacks;
 
 void tryst_rendezvous_install(MPIDI_VC_t *vc);
-/* These two start a transfer for the request's body, which ends in its `transfer_ended`. */
-void tryst_rendezvous_send(struct tryst_peer *peer, MPIR_Request *request,
-                           enum tryst_record_kind kind, MPID_nem_pkt_lmt_rts_t *rts);
-bool tryst_rendezvous_receive(struct tryst_peer *peer, MPIR_Request *request, size_t size,
-                              const void *cookie, size_t cookie_size);
+/* These two move the data of a one-sided call, on behalf of a request that they make: the carrier.
+ * With no message and an empty buffer, the data is declined and its sender released. */
+uint32_t tryst_carrier_send(struct tryst_rma_peer *peer, struct tryst_rma_message *message,
+                            struct tryst_buffer buffer, void *cookie, size_t *cookie_size);
+bool tryst_carrier_receive(struct tryst_rma_peer *peer, struct tryst_rma_message *message,
+                           struct tryst_buffer buffer, uint32_t sender, const void *cookie,
+                           size_t cookie_size);
 /* Takes a CTS, COOKIE or DONE. False if it is malformed, or names no transfer with this peer. */
 bool tryst_rendezvous_take_step(struct tryst_peer *peer, const MPIDI_CH3_nem_pkt_t *packet,
                                 const struct tryst_record *record);

@@ -9,6 +9,8 @@
 #define SEGMENT_MIN (2 * TRYST_MIB)
 #define GROWTH_MAX (1024 * TRYST_MIB)
 #define BLOCK_MAX (SIZE_MAX / 4)
+/* Up to here, clearing a block costs less than giving its pages back and getting them again. */
+#define CLEARED_MAX (64 * TRYST_KIB)
 
 struct gap {
     struct gap *next;
@@ -151,23 +153,37 @@ void *tryst_pool_attach(struct tryst_pool *pool, const struct tryst_block_name *
     return segment->base + name->offset;
 }
 
-void tryst_pool_release(struct tryst_pool *pool, void *block, size_t size)
+static void remove_segment(struct tryst_pool *pool, struct tryst_segment *segment)
 {
-    struct tryst_segment *segment = LIST_FIRST(&pool->segments);
-    while ((uintptr_t) block - (uintptr_t) segment->base >= segment->name.segment_size)
-        segment = LIST_NEXT(segment, siblings);
-    if (segment->own) {
-        size_t begin = (size_t) ((char *) block - segment->base);
-        size = tryst_round_up(size, page_size());
-        madvise(block, size, MADV_REMOVE);
-        add_gap(segment, begin, begin + size);
-    }
-    if (--segment->blocks)
-        return;
     if (segment->own)
         pool->own_size -= segment->name.segment_size;
     shmdt(segment->base);
     LIST_REMOVE(segment, siblings);
     free(segment->gaps); /* one is left */
     free(segment);
+}
+
+void tryst_pool_release(struct tryst_pool *pool, void *block, size_t size)
+{
+    struct tryst_segment *segment = LIST_FIRST(&pool->segments);
+    while ((uintptr_t) block - (uintptr_t) segment->base >= segment->name.segment_size)
+        segment = LIST_NEXT(segment, siblings);
+    bool is_small = segment->name.segment_size <= SEGMENT_MIN;
+    if (segment->own) {
+        size_t begin = (size_t) ((char *) block - segment->base);
+        size = tryst_round_up(size, page_size());
+        /* Locked pages cannot be given back. */
+        if ((is_small && size <= CLEARED_MAX) || madvise(block, size, MADV_REMOVE))
+            memset(block, 0, size);
+        add_gap(segment, begin, begin + size);
+    }
+    if (--segment->blocks || segment == pool->idle)
+        return;
+    if (!is_small) {
+        remove_segment(pool, segment);
+        return;
+    }
+    if (pool->idle && !pool->idle->blocks)
+        remove_segment(pool, pool->idle);
+    pool->idle = segment;
 }

@@ -9,9 +9,11 @@
 struct tryst_pool {
     LIST_HEAD(, tryst_segment) segments;
     size_t own_size;
+    struct tryst_segment *idle; /* a small one stays, for programs that make windows in a loop */
 };
 
-/* The alignment is a power of two, and holds in every process. NULL with tryst_error(). */
+/* It holds zeros. The alignment is a power of two, and holds in every process. NULL with
+ * tryst_error(). */
 void *tryst_pool_alloc(struct tryst_pool *pool, size_t size, size_t alignment,
                        struct tryst_block_name *name);
 /* While its maker holds it. NULL with tryst_error(). */
