@@ -1,6 +1,7 @@
 /* Seeded typemaps, cut anywhere, against a plain list of where each byte lies. */
-#include "datatype/typemap.h"
 #include "../check.h"
+#include "datatype/data.h"
+#include "datatype/encoding.h"
 
 enum { SEEDS = 6000, BYTES_MAX = 40000, PARTS_MAX = 150 };
 
@@ -97,6 +98,39 @@ static void check_run(const struct type *type, size_t items, ptrdiff_t stride)
     free(stream);
 }
 
+/* As another process would get it. No part of the bytes is a typemap. */
+static struct tryst_typemap *sent_copy(const struct tryst_typemap *map)
+{
+    size_t size = tryst_typemap_encoded_size(map);
+    char *bytes = malloc(size);
+    tryst_typemap_encode(map, bytes);
+    struct tryst_typemap *copy = tryst_typemap_decode(bytes, size);
+    CHECK(copy && !tryst_typemap_decode(bytes, draw(&state, size)));
+    free(bytes);
+    return copy;
+}
+
+/* Between items of one shape, with another stride. */
+static void check_copy(const struct type *type, size_t items)
+{
+    ptrdiff_t strides[] = {type->span + gap(), type->span + gap()};
+    size_t size = items * type->size - (draw(&state, 3) ? 0 : draw(&state, type->size));
+    size_t span = items * (size_t) (type->span + 20);
+    char *from = malloc(span), *to = calloc(span, 1), *expected = calloc(span, 1);
+    struct tryst_typemap *copy = sent_copy(type->map);
+    for (size_t i = 0; i < size; i++) {
+        ptrdiff_t item = (ptrdiff_t) (i / type->size), place = type->places[i % type->size];
+        expected[item * strides[1] + place] = from[item * strides[0] + place] = (char) pattern(2, i);
+    }
+    tryst_data_copy(&(struct tryst_data){{copy, to, strides[1]}, size, NULL},
+                    &(struct tryst_data){{type->map, from, strides[0]}, size, NULL}, size);
+    CHECK(!memcmp(to, expected, span));
+    tryst_typemap_free(copy);
+    free(from);
+    free(to);
+    free(expected);
+}
+
 static void check_merging(void)
 {
     static const ptrdiff_t offsets[] = {40, 64, 88};
@@ -122,6 +156,7 @@ int main(void)
         for (int i = 0; i < 3; i++)
             check_run(&type, 1 + draw(&state, tryst_min(BYTES_MAX / type.size, 150)),
                       type.span + gap());
+        check_copy(&type, 1 + draw(&state, 3));
         tryst_typemap_free(type.map);
         free(type.places);
     }
