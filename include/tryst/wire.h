@@ -130,7 +130,8 @@ enum tryst_rma_verb {
 enum tryst_rma_flag {
     TRYST_RMA_HAS_LAYOUT = 1,
     TRYST_RMA_RENDEZVOUS = 2, /* the data is an RTS cookie; detail: the sender's request */
-    TRYST_RMA_OUTSIDE = 4     /* in a reply: this access, or an earlier write, missed the window */
+    TRYST_RMA_CONFIRM = 4,    /* in the last piece of a write: it counts as a flush too */
+    TRYST_RMA_OUTSIDE = 8     /* in a reply: this access, or an earlier write, missed the window */
 };
 
 struct tryst_wire_rma {

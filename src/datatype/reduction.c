@@ -77,4 +77,5 @@ tryst_combine *const tryst_kernels[TRYST_SCALARS][TRYST_OPERATORS] = {
     [TRYST_SCALAR_DOUBLE] = {NULL, sum_double, prod_double, min_double, max_double},
     [TRYST_SCALAR_FLOAT_COMPLEX] = {[TRYST_SUM] = sum_float},
     [TRYST_SCALAR_DOUBLE_COMPLEX] = {[TRYST_SUM] = sum_double},
+    [TRYST_SCALAR_BYTE] = {[TRYST_BAND] = and_8, or_8, xor_8},
 };

@@ -116,6 +116,7 @@ static int complete_member(struct tryst_member *member)
     }
     int error = window->is_dynamic ? tryst_member_request_flush(member) : 0;
     tryst_origin_confirm(member);
+    member->unconfirmed_bytes = 0;
     return error ? error : tryst_member_signal(member, TRYST_RMA_COMPLETE, 0, false);
 }
 

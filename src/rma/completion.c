@@ -43,10 +43,9 @@ int tryst_member_signal(struct tryst_member *member, enum tryst_rma_verb verb, u
 
 int tryst_member_request_flush(struct tryst_member *member)
 {
-    if (!member->is_unconfirmed)
-        return 0;
-    tryst_origin_confirm(member);
-    return tryst_member_signal(member, TRYST_RMA_FLUSH, 0, true);
+    return member->unconfirmed_writes && tryst_origin_begin_flush(member)
+               ? tryst_member_signal(member, TRYST_RMA_FLUSH, 0, true)
+               : 0;
 }
 
 int tryst_window_request_flushes(struct tryst_window *window)
@@ -74,13 +73,26 @@ static bool is_none_pending(void *context)
     return !oldest || oldest->number > wait->last;
 }
 
+/* The program may now free its buffers, which a late target must not touch. */
+static void give_up(struct tryst_window *window, const struct tryst_member *only, int error)
+{
+    struct tryst_member *member;
+    LIST_FOREACH (member, &window->known, of_window)
+        if ((!only || member == only) && !TAILQ_EMPTY(&member->pending))
+            tryst_member_fail(member, error);
+}
+
 int tryst_window_await_pending(struct tryst_window *window, struct tryst_member *member)
 {
     struct pending_wait wait = {
         member ? &member->pending : &window->pending, window->last_message, {0}};
     if (member && member->is_active) /* a request may be waiting in its frame */
         tryst_link_flush(member->peer->link);
-    return tryst_window_await(window, "a target to complete operations", is_none_pending, &wait);
+    int error =
+        tryst_window_await(window, "a target to complete operations", is_none_pending, &wait);
+    if (error)
+        give_up(window, member, error);
+    return error;
 }
 
 static bool is_zero(void *count)

@@ -110,6 +110,17 @@ static uint64_t attach_time(const struct tryst_rma_peer *peer, size_t size)
            (uint64_t) (peer->byte_cost * (float) size);
 }
 
+/* The target still answers. A rendezvous for that would keep its MPI_Win_wait until this rank
+ * polls.
+ */
+static bool may_take_over(const struct tryst_rma_message *message)
+{
+    const struct tryst_member *member = message->member;
+    return message->awaited && message->head.verb == TRYST_RMA_GET && is_plain(message) &&
+           (member->window->access != TRYST_START_EPOCH ||
+            message->head.size < member->peer->rendezvous_min);
+}
+
 void tryst_direct_watch(struct tryst_silence *silence, struct tryst_member *member)
 {
     struct tryst_rma_peer *peer = member->peer;
@@ -127,7 +138,7 @@ void tryst_direct_watch(struct tryst_silence *silence, struct tryst_member *memb
     silence->since = now;
     struct tryst_rma_message *message;
     STAILQ_FOREACH (message, &member->unanswered, next_unanswered)
-        if (message->awaited && is_plain(message) && attach(message))
+        if (may_take_over(message) && attach(message))
             tryst_message_conclude(message);
 }
 

@@ -54,11 +54,13 @@ struct tryst_rma_message *tryst_message_create(struct tryst_member *member,
     } else {
         message = tryst_alloc(sizeof *message);
     }
-    memset(message, 0, offsetof(struct tryst_rma_message, next));
+    /* In parts: for the whole, compilers pick a string instruction that is slow to start. */
     message->member = member;
-    message->head.verb = verb;
-    message->head.window = member->entry.number;
-    message->head.source = window->rank;
+    message->head = (struct tryst_wire_rma){
+        .verb = verb, .window = member->entry.number, .source = window->rank};
+    message->payload = message->result = tryst_data_contiguous(NULL, 0);
+    memset(&message->unit, 0,
+           offsetof(struct tryst_rma_message, number) - offsetof(struct tryst_rma_message, unit));
     window->messages++;
     return message;
 }
@@ -96,11 +98,13 @@ void tryst_message_conclude(struct tryst_rma_message *message)
         callbacks->release_type(message->payload.type);
     if (message->holds_types && message->result.type)
         callbacks->release_type(message->result.type);
-    message->result = tryst_data_contiguous(NULL, 0);
     if (message->request)
         callbacks->complete_request(message->request, message->error);
-    else if (!window->error)
-        window->error = message->error;
+    else
+        tryst_keep_first(&window->error, message->error);
+    message->result = tryst_data_contiguous(NULL, 0);
+    message->holds_types = false;
+    message->request = NULL;
 }
 
 static void recycle(struct tryst_rma_message *message)
@@ -188,6 +192,8 @@ static size_t cut_piece(const struct tryst_rma_message *message, struct tryst_wi
         size_t most = tryst_link_piece_size(message->member->peer->link, head->size);
         left = tryst_min(left, most - most % message->unit);
     }
+    if (sent + left < head->size)
+        head->flags &= (uint8_t) ~TRYST_RMA_CONFIRM;
     head->offset += sent;
     head->size = left;
     if (sent < with_data)
@@ -247,25 +253,35 @@ static bool finish_writing(struct tryst_rma_message *message)
     return tryst_message_release(message, TRYST_HOLD_QUEUED);
 }
 
+static struct tryst_rma_queue *queue_of(const struct tryst_rma_message *message)
+{
+    return is_request(message) ? &message->member->requests : &message->member->replies;
+}
+
+void tryst_message_queue(struct tryst_rma_message *message)
+{
+    struct tryst_rma_queue *queue = queue_of(message);
+    message->holds |= TRYST_HOLD_QUEUED;
+    STAILQ_INSERT_TAIL(queue, message, next);
+    tryst_member_set_active(message->member, true);
+}
+
 bool tryst_message_submit(struct tryst_rma_message *message, bool may_wait)
 {
     struct tryst_member *member = message->member;
     struct tryst_link *link = member->peer->link;
-    struct tryst_rma_queue *queue = is_request(message) ? &member->requests : &member->replies;
-    if (message->holds & TRYST_HOLD_UNANSWERED) {
-        STAILQ_INSERT_TAIL(&member->unanswered, message, next_unanswered);
-        member->window->unanswered_count++;
-    }
-    bool is_written = STAILQ_EMPTY(queue) && write_records(message);
+    bool is_written = STAILQ_EMPTY(queue_of(message)) && write_records(message);
     if (link->transport->flush && may_wait)
         tryst_member_set_active(member, true);
     else
         tryst_link_flush(link);
+    if (message->holds & TRYST_HOLD_UNANSWERED) {
+        STAILQ_INSERT_TAIL(&member->unanswered, message, next_unanswered);
+        member->window->unanswered_count++;
+    }
     if (is_written)
         return finish_writing(message);
-    message->holds |= TRYST_HOLD_QUEUED;
-    STAILQ_INSERT_TAIL(queue, message, next);
-    tryst_member_set_active(member, true);
+    tryst_message_queue(message);
     return message->awaited;
 }
 
@@ -332,6 +348,7 @@ void tryst_messages_drop(struct tryst_member *member)
         member->window->unanswered_count--;
         drop(message, TRYST_HOLD_UNANSWERED);
     }
+    member->confirming_write = NULL;
     orphan_device_operations(member);
     tryst_member_set_active(member, false);
 }

@@ -30,11 +30,11 @@ struct tryst_rma_message {
     bool holds_types; /* of the payload and the result */
     bool is_access;   /* it reads or writes this rank's part */
     int error;
-    uint64_t number, departure;
     void *request;
     void *bytes;               /* its own */
     struct tryst_typemap *map; /* its own */
     /* From here on, nothing starts as zero. */
+    uint64_t number, departure;
     STAILQ_ENTRY(tryst_rma_message) next, next_unanswered;
     TAILQ_ENTRY(tryst_rma_message) of_member, of_window;
     _Alignas(max_align_t) char few_bytes[2 * TRYST_SWAP_MAX];
@@ -68,6 +68,8 @@ bool tryst_message_accept(struct tryst_rma_message *message, const struct tryst_
 /* Sends or queues it. It may wait in its frame for the next poll. Returns whether a flush would
  * still wait for it; otherwise it may be gone. */
 bool tryst_message_submit(struct tryst_rma_message *message, bool may_wait);
+/* It is written at the end of the poll: a fastbox has the lines of the request for it by then. */
+void tryst_message_queue(struct tryst_rma_message *message);
 /* Tells the program that its buffers are free, whatever still holds the message. */
 void tryst_message_conclude(struct tryst_rma_message *message);
 /* Returns whether a flush would still wait for it; otherwise it may be gone. */

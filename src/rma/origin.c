@@ -42,19 +42,42 @@ void tryst_origin_request_lock(struct tryst_member *member)
     tryst_message_submit(message, true);
 }
 
-static void note_write(struct tryst_member *member, size_t size)
+/* A program that flushes after each write gets the reply without asking again. */
+static void note_write(struct tryst_rma_message *message)
 {
-    if (!member->is_unconfirmed)
-        LIST_INSERT_HEAD(&member->window->unconfirmed, member, unconfirmed);
-    member->is_unconfirmed = true;
-    member->unconfirmed_bytes += size;
+    struct tryst_member *member = message->member;
+    member->unconfirmed_bytes += message->head.size;
+    if (member->unconfirmed_writes++)
+        return;
+    LIST_INSERT_HEAD(&member->window->unconfirmed, member, unconfirmed);
+    member->has_confirming_write = member->flushes_each && message->unit;
+    if (!member->has_confirming_write)
+        return;
+    member->confirming_write = message;
+    message->head.flags |= TRYST_RMA_CONFIRM;
+    message->holds = TRYST_HOLD_UNANSWERED;
+    message->awaited &= (uint8_t) ~TRYST_HOLD_UNANSWERED;
 }
 
 void tryst_origin_confirm(struct tryst_member *member)
 {
-    if (member->is_unconfirmed)
+    if (member->unconfirmed_writes)
         LIST_REMOVE(member, unconfirmed);
-    member->is_unconfirmed = false;
+    member->unconfirmed_writes = 0;
+}
+
+bool tryst_origin_begin_flush(struct tryst_member *member)
+{
+    struct tryst_rma_message *write = member->confirming_write;
+    member->flushes_each = member->unconfirmed_writes == 1;
+    tryst_origin_confirm(member);
+    if (!member->flushes_each || !member->has_confirming_write || member->error)
+        return true;
+    if (write && write->awaited)
+        write->awaited = TRYST_ALL_HOLDS;
+    else if (write)
+        tryst_message_make_pending(write, TRYST_ALL_HOLDS);
+    return false;
 }
 
 static void send_layout(struct tryst_member *member, const struct tryst_rma_call *call)
@@ -107,12 +130,12 @@ static bool send_request(struct tryst_rma_message *message, const struct tryst_r
     tryst_counters.window_requests++;
     if (call->map)
         send_layout(member, call);
-    if (is_write)
-        note_write(member, call->size);
-    else
-        message->holds = TRYST_HOLD_UNANSWERED;
     if (call->verb == TRYST_RMA_PUT && call->size >= member->peer->rendezvous_min)
         tryst_message_offer(message);
+    if (is_write)
+        note_write(message);
+    else
+        message->holds = TRYST_HOLD_UNANSWERED;
     return tryst_message_submit(message, may_wait);
 }
 
@@ -193,17 +216,23 @@ static bool take_data(struct tryst_rma_message *message, const struct tryst_wire
     return true;
 }
 
+static bool follows_on(const struct tryst_rma_message *message, const struct tryst_wire_rma *head)
+{
+    return (head->offset == message->received || message->head.flags & TRYST_RMA_CONFIRM) &&
+           head->offset <= message->sent && head->size <= message->sent - head->offset &&
+           !(message->holds & TRYST_HOLD_QUEUED && head->offset + head->size == message->head.size);
+}
+
 bool tryst_origin_take_reply(struct tryst_member *member, const struct tryst_wire_rma *head,
                              const char *data, size_t size)
 {
     struct tryst_rma_message *message = STAILQ_FIRST(&member->unanswered);
-    if (!message || head->offset != message->received ||
-        head->size > message->sent - message->received ||
-        (message->holds & TRYST_HOLD_QUEUED && head->offset + head->size == message->head.size))
+    if (!message || !follows_on(message, head))
         return false;
     enum tryst_rma_verb verb = message->head.verb;
     if (head->flags & TRYST_RMA_OUTSIDE) {
-        message->error = message->error ? message->error : refuse_unattached(member);
+        tryst_keep_first(message->awaited ? &message->error : &member->window->error,
+                         refuse_unattached(member));
     } else if (verb == TRYST_RMA_GET || verb == TRYST_RMA_FETCH) {
         if (!take_data(message, head, data, size))
             return false;
@@ -212,15 +241,17 @@ bool tryst_origin_take_reply(struct tryst_member *member, const struct tryst_wir
         member->early_bytes = 0;
     } else if (verb == TRYST_RMA_REGION) {
         tryst_direct_learn(member, head, data, size);
+    } else {
+        member->unconfirmed_bytes = 0;
     }
     if (verb == TRYST_RMA_FETCH)
         member->fetching_bytes -= head->size;
-    if (verb == TRYST_RMA_FLUSH)
-        member->unconfirmed_bytes = 0;
-    message->received += head->size;
+    message->received = head->offset + head->size;
     if (message->received == message->head.size) {
         STAILQ_REMOVE_HEAD(&member->unanswered, next_unanswered);
         member->window->unanswered_count--;
+        if (member->confirming_write == message)
+            member->confirming_write = NULL;
         tryst_message_release(message, TRYST_HOLD_UNANSWERED);
     }
     return true;

@@ -12,6 +12,8 @@ int tryst_window_issue(struct tryst_window *window, const struct tryst_rma_call 
 void tryst_origin_request_lock(struct tryst_member *member);
 /* The writes so far need no flush, or one is under way. */
 void tryst_origin_confirm(struct tryst_member *member);
+/* The same for a flush of unconfirmed writes. Returns whether it needs a message. */
+bool tryst_origin_begin_flush(struct tryst_member *member);
 /* False if it is malformed. */
 bool tryst_origin_take_reply(struct tryst_member *member, const struct tryst_wire_rma *head,
                              const char *data, size_t size);

@@ -69,7 +69,7 @@ static int request_unlock(struct tryst_member *member)
 {
     if (member->lock != TRYST_LOCK_REQUESTED)
         return tryst_member_request_flush(member);
-    bool has_written = member->is_unconfirmed;
+    bool has_written = member->unconfirmed_writes;
     tryst_origin_confirm(member);
     return tryst_member_signal(member, TRYST_RMA_UNLOCK, 0, has_written);
 }
@@ -156,7 +156,7 @@ static int request_flush_and_grant(struct tryst_member *member)
     int error = member->lock == TRYST_LOCK_DUE ? tryst_member_reach(member) : 0;
     if (member->lock == TRYST_LOCK_DUE && !error)
         tryst_origin_request_lock(member);
-    if (member->grants_awaited && !member->is_unconfirmed && TAILQ_EMPTY(&member->pending))
+    if (member->grants_awaited && !member->unconfirmed_writes && TAILQ_EMPTY(&member->pending))
         return tryst_member_signal(member, TRYST_RMA_FLUSH, 0, true);
     return error ? error : tryst_member_request_flush(member);
 }
@@ -164,7 +164,9 @@ static int request_flush_and_grant(struct tryst_member *member)
 static int finish_flush(struct tryst_window *window, struct tryst_member *member, int error)
 {
     bool waits = !TAILQ_EMPTY(member ? &member->pending : &window->pending);
-    if (!waits || !member)
+    if (!waits && member && member->peer && member->peer->late_since)
+        tryst_keep_first(&error, window->set->callbacks->poll()); /* for the late reply */
+    else if (!waits || !member)
         tryst_keep_first(&error, tryst_window_sync(window));
     if (waits)
         tryst_keep_first(&error, tryst_window_await_pending(window, member));

@@ -18,10 +18,9 @@ struct request {
     size_t size;
 };
 
-/* It leaves at the end of the poll, with the others. */
 static enum outcome send_reply(struct tryst_rma_message *reply)
 {
-    tryst_message_submit(reply, true);
+    tryst_message_queue(reply);
     return DONE;
 }
 
@@ -203,12 +202,23 @@ static enum outcome lock(struct request request)
     return origin->its_lock == TRYST_LOCK_HELD ? reply_briefly(request, false) : BLOCKED;
 }
 
+static enum outcome confirm(struct request request)
+{
+    bool has_strayed = request.origin->has_strayed;
+    request.origin->has_strayed = false;
+    return reply_briefly(request, has_strayed);
+}
+
+static enum outcome end_write(struct request request, enum outcome outcome)
+{
+    return outcome == DONE && request.head->flags & TRYST_RMA_CONFIRM ? confirm(request) : outcome;
+}
+
 /* Flush, unlock and complete. */
 static enum outcome synchronise(struct request request)
 {
     struct tryst_member *origin = request.origin;
     struct tryst_window *window = origin->window;
-    bool has_strayed = origin->has_strayed;
     if (origin->accesses)
         return BLOCKED;
     if (request.head->verb == TRYST_RMA_COMPLETE) {
@@ -223,10 +233,7 @@ static enum outcome synchronise(struct request request)
                                      origin->its_lock_is_exclusive))
             window->set->callbacks->wake_node();
     }
-    /* The reply must not be seen before the writes that it confirms. */
-    atomic_thread_fence(memory_order_release);
-    origin->has_strayed = false;
-    return reply_briefly(request, has_strayed);
+    return confirm(request);
 }
 
 static enum outcome tell_region(struct request request)
@@ -242,10 +249,11 @@ static enum outcome carry_out(struct request request)
         return MALFORMED;
     switch (request.head->verb) {
     case TRYST_RMA_PUT:
-        return put(request);
+        return end_write(request, put(request));
     case TRYST_RMA_GET:
         return get(request);
     case TRYST_RMA_ACCUMULATE:
+        return end_write(request, accumulate(request));
     case TRYST_RMA_FETCH:
         return accumulate(request);
     case TRYST_RMA_LAYOUT:

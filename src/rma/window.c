@@ -174,7 +174,7 @@ bool tryst_windows_serve(struct tryst_windows *set)
     return set->worked;
 }
 
-static void detach_peer(struct tryst_member *member, int error)
+void tryst_member_fail(struct tryst_member *member, int error)
 {
     member->error = error;
     tryst_target_forget(member);
@@ -189,7 +189,8 @@ void tryst_rma_remove_peer(struct tryst_rma_peer *peer, int error)
     for (struct tryst_member *member; (member = LIST_FIRST(&peer->members));) {
         if (!error)
             tryst_fail("rank %u of the window has gone", member->rank);
-        detach_peer(member, error ? error : tryst_window_error(member->window, TRYST_RMA_FAILED));
+        tryst_member_fail(member,
+                          error ? error : tryst_window_error(member->window, TRYST_RMA_FAILED));
     }
 }
 
@@ -199,7 +200,7 @@ void tryst_window_destroy(struct tryst_window *window)
     TRYST_ASSERT(!window->messages);
     for (struct tryst_member *member = LIST_FIRST(&window->known), *next; member; member = next) {
         next = LIST_NEXT(member, of_window);
-        detach_peer(member, 0);
+        tryst_member_fail(member, 0);
         free((void *) member->region.key);
         free(member);
     }

@@ -109,8 +109,11 @@ struct tryst_member {
     /* As a target of this rank: */
     enum tryst_lock_state lock;
     bool is_exclusive;
-    bool is_unconfirmed; /* writes have been sent since the last flush */
-    int posts;           /* that have come, less those that epochs have taken */
+    bool flushes_each;                          /* the last flush followed a single write */
+    bool has_confirming_write;                  /* the first since then has asked for a reply */
+    struct tryst_rma_message *confirming_write; /* until that comes */
+    size_t unconfirmed_writes;                  /* since the last flush */
+    int posts; /* that have come, less those that epochs have taken */
     unsigned grants_awaited, operations;
     size_t early_bytes, fetching_bytes, unconfirmed_bytes;
     enum { TRYST_REGION_UNKNOWN, TRYST_REGION_ASKED, TRYST_REGION_KNOWN } region_state;
@@ -217,6 +220,8 @@ void tryst_window_open(struct tryst_window *window);
 /* No other member may need it any more: see tryst_window_close. */
 void tryst_window_destroy(struct tryst_window *window);
 
+/* What is under way with it fails, and nothing more passes either way. */
+void tryst_member_fail(struct tryst_member *member, int error);
 struct tryst_member *tryst_window_add_member(struct tryst_window *window, unsigned rank);
 
 static inline struct tryst_member *tryst_window_member(struct tryst_window *window, unsigned rank)

@@ -179,6 +179,7 @@ TEST(window_operations)
         MPI_Datatype type;
         enum family family;
     } types[] = {{MPI_SIGNED_CHAR, INTEGER},
+                 {MPI_CHAR, INTEGER},
                  {MPI_UNSIGNED_CHAR, INTEGER},
                  {MPI_SHORT, INTEGER},
                  {MPI_UINT16_T, INTEGER},

@@ -241,24 +241,37 @@ TEST(window_wrong_epochs)
     window_close(&window);
 }
 
+static int note_deletion(MPI_Comm comm, int key, void *is_deleted, void *unused)
+{
+    (void) comm, (void) key, (void) unused;
+    *(bool *) is_deleted = true;
+    return MPI_SUCCESS;
+}
+
 TEST(window_outlives_communicator)
 {
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, note_deletion, &key, NULL);
     for (int disconnects = 0; disconnects < 2; disconnects++) {
         MPI_Comm comm;
         MPI_Win win;
         int value = -1;
+        bool is_deleted = false;
         MPI_Comm_split(WORLD, 0, -rank, &comm);
+        MPI_Comm_set_attr(comm, key, &is_deleted);
         MPI_Win_create(&value, sizeof value, 1, MPI_INFO_NULL, comm, &win);
         if (disconnects)
             MPI_Comm_disconnect(&comm);
         else
             MPI_Comm_free(&comm);
+        CHECK(is_deleted);
         MPI_Win_fence(0, win);
         MPI_Put(&rank, 1, MPI_INT, rank, 0, 1, MPI_INT, win);
         MPI_Win_fence(0, win);
         CHECK(value == ranks - 1 - rank);
         MPI_Win_free(&win);
     }
+    MPI_Comm_free_keyval(&key);
 }
 
 /* Operations pile up while the target sleeps, and a datatype takes many records. */

@@ -22,14 +22,22 @@ static struct tryst_data data_of(struct items items)
     return tryst_datatype_data(items.base, items.count, items.type);
 }
 
+/* In parts: for the whole, compilers pick a string instruction that is slow to start. */
+static void begin_call(struct tryst_rma_call *call, enum tryst_rma_verb verb)
+{
+    call->verb = verb;
+    call->origin = call->result = tryst_data_contiguous(NULL, 0);
+    call->reduction = (struct tryst_reduction){.effect = TRYST_NO_OP};
+}
+
 /* Of the items that hold the call's data. */
 static void set_bounds(struct tryst_rma_call *call, const struct tryst_data *target)
 {
     const MPIR_Datatype *type = target->type;
     call->map = target->items.map;
     if (!type) {
-        call->bounds.low = (intptr_t) target->items.base;
-        call->bounds.high = call->bounds.low + (int64_t) call->size;
+        int64_t low = (intptr_t) target->items.base;
+        call->bounds = (struct tryst_wire_layout){0, low, low + (int64_t) call->size};
         return;
     }
     int64_t last = (int64_t) ((call->size - 1) / (size_t) type->size) * type->extent;
@@ -90,7 +98,8 @@ static int accumulate(MPIR_Win *window, struct items origin, struct items result
                       const struct target *target, MPI_Op op, MPIR_Request **request)
 {
     bool fetches = result.type != MPI_DATATYPE_NULL;
-    struct tryst_rma_call call = {.verb = fetches ? TRYST_RMA_FETCH : TRYST_RMA_ACCUMULATE};
+    struct tryst_rma_call call;
+    begin_call(&call, fetches ? TRYST_RMA_FETCH : TRYST_RMA_ACCUMULATE);
     if (op != MPI_NO_OP)
         call.origin = data_of(origin);
     if (fetches)
@@ -120,8 +129,9 @@ int tryst_Rput(const void *origin, MPI_Aint count, MPI_Datatype type, int rank,
                MPI_Aint displacement, MPI_Aint target_count, MPI_Datatype target_type,
                MPIR_Win *window, MPIR_Request **request)
 {
-    struct tryst_rma_call call = {TRYST_RMA_PUT,
-                                  .origin = tryst_datatype_data(origin, count, type)};
+    struct tryst_rma_call call;
+    begin_call(&call, TRYST_RMA_PUT);
+    call.origin = tryst_datatype_data(origin, count, type);
     return issue(window, &call,
                  &(struct target){rank, displacement, {NULL, target_count, target_type}}, request);
 }
@@ -130,8 +140,9 @@ int tryst_Rget(void *result, MPI_Aint count, MPI_Datatype type, int rank, MPI_Ai
                MPI_Aint target_count, MPI_Datatype target_type, MPIR_Win *window,
                MPIR_Request **request)
 {
-    struct tryst_rma_call call = {TRYST_RMA_GET,
-                                  .result = tryst_datatype_data(result, count, type)};
+    struct tryst_rma_call call;
+    begin_call(&call, TRYST_RMA_GET);
+    call.result = tryst_datatype_data(result, count, type);
     return issue(window, &call,
                  &(struct target){rank, displacement, {NULL, target_count, target_type}}, request);
 }
@@ -204,9 +215,11 @@ int tryst_Compare_and_swap(const void *origin, const void *expected, void *resul
         return tryst_mpi_error(MPI_ERR_TYPE);
     }
     memcpy(mempcpy(operands, origin, size), expected, size);
-    struct tryst_rma_call call = {
-        TRYST_RMA_FETCH, .origin = tryst_data_contiguous(operands, 2 * size),
-        .result = tryst_data_contiguous(result, size),
-        .reduction = {.effect = TRYST_COMPARE_AND_SWAP, .element_size = size}};
+    struct tryst_rma_call call;
+    begin_call(&call, TRYST_RMA_FETCH);
+    call.origin = tryst_data_contiguous(operands, 2 * size);
+    call.result = tryst_data_contiguous(result, size);
+    call.reduction =
+        (struct tryst_reduction){.effect = TRYST_COMPARE_AND_SWAP, .element_size = size};
     return issue(window, &call, &(struct target){rank, displacement, {NULL, 1, type}}, NULL);
 }

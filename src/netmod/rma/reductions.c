@@ -37,6 +37,7 @@ void tryst_reductions_init(void)
     static const MPI_Datatype complex_types[] = {MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX,
                                                  MPI_COMPLEX,         MPI_COMPLEX8,
                                                  MPI_COMPLEX16,       MPI_DOUBLE_COMPLEX};
+    enum tryst_scalar character = CHAR_MIN ? TRYST_SCALAR_INT8 : TRYST_SCALAR_UINT8;
     add_family(signed_types, TRYST_COUNT_OF(signed_types), TRYST_SCALAR_INT8, TRYST_SCALAR_INT64,
                1);
     add_family(unsigned_types, TRYST_COUNT_OF(unsigned_types), TRYST_SCALAR_UINT8,
@@ -45,6 +46,8 @@ void tryst_reductions_init(void)
                sizeof(float));
     add_family(complex_types, TRYST_COUNT_OF(complex_types), TRYST_SCALAR_FLOAT_COMPLEX,
                TRYST_SCALAR_DOUBLE_COMPLEX, 2 * sizeof(float));
+    add_family(&(MPI_Datatype){MPI_BYTE}, 1, TRYST_SCALAR_BYTE, TRYST_SCALAR_BYTE, 1);
+    add_family(&(MPI_Datatype){MPI_CHAR}, 1, character, character, 1);
 }
 
 static MPI_Op op_of(const struct tryst_reduction *reduction)

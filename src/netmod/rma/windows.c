@@ -101,7 +101,7 @@ static void add_neighbours(MPIR_Win *window)
     MPIR_Comm *comm = window->comm_ptr;
     struct tryst_window_control *controls = window->info_shm_base_addr;
     for (int rank = 0; rank < comm->local_size; rank++) {
-        int local = controls ? comm->intranode_table[rank] : -1;
+        int local = controls ? MPIR_Get_intranode_rank(comm, rank) : -1;
         struct tryst_window_control *control = local < 0 ? NULL : &controls[local];
         if (rank == comm->rank)
             tryst_window_add_neighbour(window->tryst, (unsigned) rank, control, true, window->base);
