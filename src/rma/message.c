@@ -294,6 +294,11 @@ static void write_queue(struct tryst_rma_queue *queue)
     }
 }
 
+void tryst_messages_write_replies(struct tryst_member *member)
+{
+    write_queue(&member->replies);
+}
+
 bool tryst_messages_advance(struct tryst_member *member)
 {
     struct tryst_link *link = member->peer->link;

@@ -75,7 +75,9 @@ void tryst_message_conclude(struct tryst_rma_message *message);
 /* Returns whether a flush would still wait for it; otherwise it may be gone. */
 bool tryst_message_release(struct tryst_rma_message *message, unsigned holds);
 
-/* Writes what is queued. Returns whether any are still to be written or to leave. */
+void tryst_messages_write_replies(struct tryst_member *member);
+/* Writes and flushes all that is queued. Returns whether any are still to be written or to leave.
+ */
 bool tryst_messages_advance(struct tryst_member *member);
 /* They fail with the member's error. */
 void tryst_messages_drop(struct tryst_member *member);

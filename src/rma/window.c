@@ -166,6 +166,7 @@ bool tryst_windows_serve(struct tryst_windows *set)
 {
     set->worked = false;
     for (struct tryst_member *member = TAILQ_FIRST(&set->active), *next; member; member = next) {
+        tryst_messages_write_replies(member); /* an unlock may wait for just that */
         tryst_target_resume(member);
         bool has_more = tryst_messages_advance(member) || !STAILQ_EMPTY(&member->deferred);
         next = TAILQ_NEXT(member, activity);
