@@ -45,7 +45,7 @@ distclean-local: clean-local
 
 # Tests. The MPI tests run on a staged installation.
 
-TEST_FLAGS = -std=gnu11 -D_GNU_SOURCE -O2 -g $(WARNINGS)
+TEST_FLAGS = -std=gnu23 -D_GNU_SOURCE -O2 -g $(WARNINGS)
 UNIT_COMPILE = mkdir -p test/bin && $(CC) $(TEST_FLAGS) -DTRYST_ASSERTIONS -I$(srcdir)/include -I$(srcdir)/src -o $@ $(filter %.c,$^)
 SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all
 STAGE = $(abs_builddir)/stage
@@ -60,7 +60,7 @@ test/bin/offers: $(srcdir)/test/unit/offers.c $(engine_sources) $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
 
 test/bin/decoders: $(srcdir)/test/fuzz/decoders.c $(engine_sources) $(unit_support)
-	$(UNIT_COMPILE:$(CC)=clang) $(SANITIZE) -fsanitize=fuzzer
+	$(UNIT_COMPILE:$(CC)=clang-22) $(SANITIZE) -fsanitize=fuzzer
 
 test/bin/coalescing test/bin/match test/bin/eager_choice: test/bin/%: $(srcdir)/test/unit/%.c $(srcdir)/src/pt2pt/%.c $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
@@ -139,11 +139,7 @@ check-clients: staged
 bench: staged
 	$(srcdir)/maint/bench '$(STAGE)$(bindir)' '$(STAGE)$(libdir)'
 
-# ISO_Fortran_binding.h is among GCC's own headers, the rest of which Clang must not see.
 lint: test/bin/mpi-test
-	mkdir -p test/bin/include
-	ln -sf "$$($(CC) -print-file-name=include/ISO_Fortran_binding.h)" test/bin/include/
-	LIBRARY_CPPFLAGS='$(LIBRARY_CPPFLAGS) -isystem $(abs_builddir)/test/bin/include' \
-	    $(srcdir)/maint/lint '$(STAGE)$(includedir)'
+	LIBRARY_CPPFLAGS='$(LIBRARY_CPPFLAGS)' $(srcdir)/maint/lint '$(STAGE)$(includedir)'
 
 .PHONY: staged check-verbs check-sanitizers bench check-mpich check-clients lint

@@ -8,6 +8,8 @@ AS_CASE([`uname -s`], [Linux], [], [AC_MSG_ERROR([Tryst runs on Linux only.])])
 dnl MPICH hands CFLAGS on to mpicc, so it gets the user's own and not Autoconf's default.
 user_cflags=$CFLAGS
 AC_PROG_CC
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[static_assert(__GNUC__ >= 16 && __STDC_VERSION__ >= 202311L);]])], [],
+    [AC_MSG_ERROR([Tryst needs GCC 16 or later, in its default of C23. Name one with CC=.])])
 
 AC_ARG_WITH([mpich],
     [AS_HELP_STRING([--with-mpich=TARBALL|DIR],
@@ -45,7 +47,7 @@ AC_DEFUN([TRYST_LIBRARY], [
         saved_cppflags=$CPPFLAGS
         CPPFLAGS="$$1_cppflags $CPPFLAGS"
         AC_COMPILE_IFELSE([AC_LANG_SOURCE([[#include <$3>
-            _Static_assert($5, "too old");]])], [$1_found=yes])
+            static_assert($5, "too old");]])], [$1_found=yes])
         CPPFLAGS=$saved_cppflags
         AC_MSG_RESULT([$$1_found])])
     AS_IF([test $$1_found = yes], [

@@ -2,7 +2,7 @@
 
 tryst_cppflags = -D_GNU_SOURCE -I$(top_srcdir)/%D% -I$(top_srcdir)/%D%/include \
     -I$(top_srcdir)/%D%/src $(TRYST_CPPFLAGS) $(AM_CPPFLAGS)
-tryst_cflags = $(AM_CFLAGS) $(TRYST_CFLAGS)
+tryst_cflags = -std=gnu23 $(AM_CFLAGS) $(TRYST_CFLAGS)
 
 bin_PROGRAMS += tryst-info tryst-bench
 man1_MANS = %D%/man/tryst-info.1 %D%/man/tryst-bench.1

@@ -2,7 +2,6 @@
 #ifndef TRYST_TEST_CHECK_H
 #define TRYST_TEST_CHECK_H
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,7 +10,7 @@
 extern char check_context[256];
 #define CONTEXT(...) snprintf(check_context, sizeof check_context, __VA_ARGS__)
 
-_Noreturn void check_failed(const char *file, int line, const char *condition);
+[[noreturn]] void check_failed(const char *file, int line, const char *condition);
 #define CHECK(condition) ((condition) ? (void) 0 : check_failed(__FILE__, __LINE__, #condition))
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))

@@ -28,7 +28,7 @@ struct tryst_buffer {
 
 static inline struct tryst_buffer tryst_buffer_contiguous(const void *base, size_t size)
 {
-    return (struct tryst_buffer){.base = (char *) base, .size = size};
+    return (struct tryst_buffer) {.base = (char *) base, .size = size};
 }
 
 static inline void tryst_buffer_pack(struct tryst_buffer *buffer, size_t offset, void *to,

@@ -10,10 +10,10 @@
 
 #define TRYST_LIST_MAX 512
 /* The frame size over sockets. With all headers it fills two of the kernel's 64 KiB packets. */
-#define TRYST_SOCKET_FRAME (128 * TRYST_KIB - 256)
+constexpr size_t TRYST_SOCKET_FRAME = 128 * TRYST_KIB - 256;
 /* Other packets to the same peer wait behind one get or put. */
-#define TRYST_NETWORK_RMA_MAX (64 * TRYST_MIB)
-#define TRYST_NETWORK_SEGMENT_MIN (64 * TRYST_KIB)
+constexpr size_t TRYST_NETWORK_RMA_MAX = 64 * TRYST_MIB;
+constexpr size_t TRYST_NETWORK_SEGMENT_MIN = 64 * TRYST_KIB;
 
 /* A send buffer. */
 struct tryst_frame {
@@ -32,9 +32,9 @@ enum { TRYST_FRAME_PIECES = 3 };
 static inline void tryst_frame_pieces(const struct tryst_frame *frame, struct iovec *pieces)
 {
     size_t rest = frame->loan_offset + frame->loan.iov_len;
-    pieces[0] = (struct iovec){frame->bytes, frame->loan_offset};
+    pieces[0] = (struct iovec) {frame->bytes, frame->loan_offset};
     pieces[1] = frame->loan;
-    pieces[2] = (struct iovec){frame->bytes + rest, frame->size - rest};
+    pieces[2] = (struct iovec) {frame->bytes + rest, frame->size - rest};
 }
 
 struct tryst_fabric_listener {

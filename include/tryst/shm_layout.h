@@ -13,20 +13,20 @@
 enum { TRYST_SHM_VERSION = 3 };
 
 /* Processors fetch lines in pairs, and some have lines this long. */
-#define TRYST_APART (2 * TRYST_LINE)
+constexpr size_t TRYST_APART = 2 * TRYST_LINE;
 
 /* Collective buffers: see src/coll/shared.h. One rank writes each. */
 
 #define TRYST_FLAGGED_MAX 16
-#define TRYST_SHORT_DATA_MAX (16 * TRYST_KIB)
-#define TRYST_COLL_SLOT_SIZE (512 * TRYST_KIB)
+constexpr size_t TRYST_SHORT_DATA_MAX = 16 * TRYST_KIB;
+constexpr size_t TRYST_COLL_SLOT_SIZE = 512 * TRYST_KIB;
 
 struct tryst_coll_slot {
-    _Alignas(TRYST_APART) _Atomic uint64_t flag; /* the owner's round, and the context */
+    alignas(TRYST_APART) _Atomic uint64_t flag; /* the owner's round, and the context */
     uint64_t signature;
-    _Alignas(16) char short_data[TRYST_SHORT_DATA_MAX];    /* for all; starts in the flag's line */
-    _Alignas(TRYST_LINE) char parts[TRYST_COLL_SLOT_SIZE]; /* one for each member */
-    _Alignas(TRYST_LINE) char result[TRYST_COLL_SLOT_SIZE / 2];
+    alignas(16) char short_data[TRYST_SHORT_DATA_MAX];    /* for all; starts in the flag's line */
+    alignas(TRYST_LINE) char parts[TRYST_COLL_SLOT_SIZE]; /* one for each member */
+    alignas(TRYST_LINE) char result[TRYST_COLL_SLOT_SIZE / 2];
 };
 
 struct tryst_coll_buffer {
@@ -35,7 +35,7 @@ struct tryst_coll_buffer {
 };
 
 struct tryst_node {
-    _Alignas(4 * TRYST_KIB) _Atomic bool threaded;
+    alignas(4 * TRYST_KIB) _Atomic bool threaded;
     struct tryst_coll_buffer coll_buffers[];
 };
 
@@ -54,7 +54,7 @@ struct tryst_doorbell_name {
 struct tryst_mailbox {
     struct tryst_process process;
     struct tryst_doorbell_name doorbell;
-    _Alignas(TRYST_APART) _Atomic bool asleep;
+    alignas(TRYST_APART) _Atomic bool asleep;
     _Atomic uint64_t announcements[]; /* a bit for each writer */
 };
 
@@ -65,7 +65,7 @@ enum { TRYST_IN_SLOT, TRYST_IN_RING, TRYST_IN_FIRST_CELL };
 
 struct tryst_slot {
     /* In the ring, the record's number there, from 1; else see tryst_reply_stamp. */
-    _Alignas(TRYST_LINE) _Atomic uint32_t stamp;
+    alignas(TRYST_LINE) _Atomic uint32_t stamp;
     uint8_t kind : 3, place : 5;
     uint8_t header_size;
     uint16_t data_size;
@@ -73,7 +73,7 @@ struct tryst_slot {
 };
 
 struct tryst_reply_slot {
-    _Alignas(TRYST_APART) struct tryst_slot slot;
+    alignas(TRYST_APART) struct tryst_slot slot;
     char more_body[TRYST_LINE];
 };
 
@@ -91,12 +91,12 @@ enum { TRYST_OFFERS_MAX = 32 };
 /* The ring of bulk data follows the slots, and the cells follow that. Its writer is the first to
  * hold its reply slot and its cells. */
 struct tryst_fastbox {
-    _Alignas(TRYST_APART) _Atomic uint32_t slots_read;
+    alignas(TRYST_APART) _Atomic uint32_t slots_read;
     _Atomic uint32_t bulk_read;
-    _Alignas(TRYST_APART) _Atomic bool watched;
-    _Alignas(TRYST_APART) _Atomic uint32_t offers[TRYST_OFFERS_MAX];
+    alignas(TRYST_APART) _Atomic bool watched;
+    alignas(TRYST_APART) _Atomic uint32_t offers[TRYST_OFFERS_MAX];
     struct tryst_reply_slot reply;
-    _Alignas(TRYST_APART) struct tryst_slot slots[];
+    alignas(TRYST_APART) struct tryst_slot slots[];
 };
 
 /* Windows: see src/rma/locks.h. A block of a pool holds one of these for each rank of the node. */
@@ -105,9 +105,9 @@ struct tryst_fastbox {
 #define TRYST_LOCK_CONTENDED (UINT32_C(1) << 31)
 
 struct tryst_window_control {
-    _Alignas(TRYST_APART) _Atomic uint32_t epoch_lock; /* those bits, and its shared holders */
+    alignas(TRYST_APART) _Atomic uint32_t epoch_lock; /* those bits, and its shared holders */
     _Atomic bool accumulating;
-    _Alignas(TRYST_LINE) uint64_t base; /* of its part, in its own process */
+    alignas(TRYST_LINE) uint64_t base; /* of its part, in its own process */
 };
 
 /* What another process needs in order to map a block of a pool: see src/transport/shm/pool.h. */

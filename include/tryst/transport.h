@@ -7,9 +7,9 @@
 
 #include "tryst/buffer.h"
 
-#define TRYST_HEADER_MAX ((size_t) 120)
+constexpr size_t TRYST_HEADER_MAX = 120;
 /* Every link takes records with at least this much data. */
-#define TRYST_RECORD_MIN (2 * TRYST_KIB)
+constexpr size_t TRYST_RECORD_MIN = 2 * TRYST_KIB;
 
 enum tryst_status {
     TRYST_DONE,    /* finished; no callback follows */
@@ -133,9 +133,9 @@ static inline void tryst_link_flush(struct tryst_link *link)
 }
 
 /* A transport's `write`, made of its own calls, which the compiler can then inline. */
-__attribute__((always_inline)) static inline bool
-tryst_link_write_with(struct tryst_link *link, struct tryst_transport calls,
-                      struct tryst_record record)
+[[gnu::always_inline]] static inline bool tryst_link_write_with(struct tryst_link *link,
+                                                                struct tryst_transport calls,
+                                                                struct tryst_record record)
 {
     void *room = calls.claim(link, record.header_size, record.data_size);
     if (!room)

@@ -2,26 +2,26 @@
 #ifndef TRYST_UTIL_H
 #define TRYST_UTIL_H
 
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/queue.h>
 #include <time.h>
 
-#define TRYST_KIB ((size_t) 1024)
-#define TRYST_MIB (1024 * TRYST_KIB)
-#define TRYST_LINE ((size_t) 64)
-#define TRYST_MICROSECOND UINT64_C(1000)
-#define TRYST_MILLISECOND (1000 * TRYST_MICROSECOND)
-#define TRYST_SECOND (1000 * TRYST_MILLISECOND)
+constexpr size_t TRYST_KIB = 1024;
+constexpr size_t TRYST_MIB = 1024 * TRYST_KIB;
+constexpr size_t TRYST_LINE = 64;
+constexpr uint64_t TRYST_MICROSECOND = 1000;
+constexpr uint64_t TRYST_MILLISECOND = 1000 * TRYST_MICROSECOND;
+constexpr uint64_t TRYST_SECOND = 1000 * TRYST_MILLISECOND;
 
 #define TRYST_COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define TRYST_CONTAINER(pointer, type, member)                                                     \
-    ((type *) (void *) ((char *) (pointer) -offsetof(type, member)))
+    ((type *) (void *) ((char *) (pointer) - offsetof(type, member)))
 
 /* Records why a call failed, for tryst_error(). Returns false, for the caller to pass on. */
-bool tryst_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[gnu::format(printf, 1, 2)]] bool tryst_fail(const char *format, ...);
 const char *tryst_error(void);
 
 /* For error codes, of steps that must all be taken. */
@@ -31,7 +31,7 @@ static inline void tryst_keep_first(int *error, int outcome)
 }
 
 /* Ends the process, and so the job, where no caller could take an error. */
-_Noreturn void tryst_fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
+[[noreturn, gnu::format(printf, 1, 2)]] void tryst_fatal(const char *format, ...);
 
 /* States an invariant. Test builds check it: see docs/architecture.md. */
 #ifdef TRYST_ASSERTIONS
@@ -42,9 +42,9 @@ _Noreturn void tryst_fatal(const char *format, ...) __attribute__((format(printf
 #endif
 
 /* These never return NULL. Release with free(), or tryst_free() where MPICH's headers ban that. */
-void *tryst_alloc(size_t size) __attribute__((malloc, returns_nonnull));
-void *tryst_alloc_zeroed(size_t size) __attribute__((malloc, returns_nonnull));
-void *tryst_alloc_pages(size_t size) __attribute__((malloc, returns_nonnull));
+[[gnu::malloc, gnu::returns_nonnull]] void *tryst_alloc(size_t size);
+[[gnu::malloc, gnu::returns_nonnull]] void *tryst_alloc_zeroed(size_t size);
+[[gnu::malloc, gnu::returns_nonnull]] void *tryst_alloc_pages(size_t size);
 void tryst_free(void *memory);
 
 uint64_t tryst_random(void);
@@ -54,8 +54,7 @@ void tryst_futex_wait(_Atomic int *word, int value);
 void tryst_futex_wake(_Atomic int *word);
 
 /* Adds to a string, as far as there is room. */
-void tryst_append(char *text, size_t room, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+[[gnu::format(printf, 3, 4)]] void tryst_append(char *text, size_t room, const char *format, ...);
 /* A list is a string of distinct items with commas between. */
 void tryst_list_add(char *list, size_t room, const char *item);
 bool tryst_list_holds(const char *list, const char *item);
@@ -79,8 +78,7 @@ static inline void tryst_copy_both_ends(char *to, const char *from, size_t size,
 }
 
 /* memcpy without the call, for sizes that are mostly under a cache line. Takes NULL for size 0. */
-__attribute__((always_inline)) static inline void tryst_copy_small(void *to, const void *from,
-                                                                   size_t size)
+[[gnu::always_inline]] static inline void tryst_copy_small(void *to, const void *from, size_t size)
 {
     if (size >= 8 && size <= 16)
         tryst_copy_both_ends(to, from, size, 8);

@@ -8,7 +8,7 @@
 
 enum { TRYST_WIRE_VERSION = 5, TRYST_WIRE_ADDRESSES = 7 };
 
-#define TRYST_ADDRESS_MAX ((size_t) 3072)
+constexpr size_t TRYST_ADDRESS_MAX = 3072;
 
 /* Addresses */
 

@@ -73,7 +73,7 @@ bool tryst_directory_open(struct tryst_directory *directory,
      */
     set_option(directory->listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, 60);
     if (directory->listener >= 0 && listen_in_range(directory, lowest_port, highest_port) &&
-        (watch(directory, directory->listener, NULL) ||
+        (watch(directory, directory->listener, nullptr) ||
          tryst_fail("cannot watch a socket: %s. Raise `ulimit -n`", strerror(errno))))
         return true;
     tryst_directory_close(directory);
@@ -84,7 +84,7 @@ static void hang_up(struct tryst_directory *directory, struct tryst_call *call)
 {
     LIST_REMOVE(call, siblings);
     /* Closing alone is not enough while a forked child holds the socket. */
-    epoll_ctl(directory->events, EPOLL_CTL_DEL, call->fd, NULL);
+    epoll_ctl(directory->events, EPOLL_CTL_DEL, call->fd, nullptr);
     close(call->fd);
     free(call);
 }
@@ -134,7 +134,7 @@ static bool resolve(const struct tryst_directory *directory, const struct tryst_
         (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     if (strcmp(card->host, directory->card.host) != 0) {
         struct addrinfo hints = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM}, *found;
-        int error = getaddrinfo(card->host, NULL, &hints, &found);
+        int error = getaddrinfo(card->host, nullptr, &hints, &found);
         if (error)
             return tryst_fail("%s: %s. Start that job with mpiexec's -iface", card->host,
                               gai_strerror(error));
@@ -215,7 +215,7 @@ static void answer(struct tryst_directory *directory, const struct tryst_call *c
         return;
     }
     struct tryst_address address;
-    struct tryst_wire_answer answer = {0};
+    struct tryst_wire_answer answer = {};
     if (call->question.version != directory->version)
         tryst_fail(
             "it runs another version of Tryst or of MPICH. Use one installation for both jobs");
@@ -263,13 +263,13 @@ static void hear(struct tryst_directory *directory, struct tryst_call *call)
         answer(directory, call);
     hang_up(directory, call);
     if (asker)
-        directory->callbacks->answered(asker, found ? &address : NULL);
+        directory->callbacks->answered(asker, found ? &address : nullptr);
 }
 
 /* Callers that never say anything must not use up the descriptors. */
 static void take_call(struct tryst_directory *directory)
 {
-    struct tryst_call *call, *oldest = NULL;
+    struct tryst_call *call, *oldest = nullptr;
     unsigned unanswered = 0;
     LIST_FOREACH (call, &directory->calls, siblings)
         if (!call->asker) {
@@ -278,9 +278,9 @@ static void take_call(struct tryst_directory *directory)
         }
     if (unanswered == UNANSWERED_MAX)
         hang_up(directory, oldest);
-    int fd = accept4(directory->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    int fd = accept4(directory->listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd >= 0)
-        add_call(directory, fd, NULL);
+        add_call(directory, fd, nullptr);
     else if (errno == EMFILE)
         tryst_fatal("no descriptor is left for a call from another job. Raise `ulimit -n`.");
 }

@@ -12,7 +12,7 @@
 /* Short of descriptors, the libraries fail in ways that name no cause, or abort. */
 enum { DESCRIPTORS_NEEDED = 32 };
 
-#define LOCKED_MEMORY_NEEDED (64 * TRYST_MIB)
+constexpr size_t LOCKED_MEMORY_NEEDED = 64 * TRYST_MIB;
 
 static const struct {
     const char *name, *option;
@@ -47,7 +47,7 @@ static bool has_descriptors(void)
 /* A mapping without access takes no memory, but meets the same limit and privilege as a device. */
 bool tryst_fabric_may_lock_enough(void)
 {
-    void *trial = mmap(NULL, LOCKED_MEMORY_NEEDED, PROT_NONE,
+    void *trial = mmap(nullptr, LOCKED_MEMORY_NEEDED, PROT_NONE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
     return trial != MAP_FAILED ? !munmap(trial, LOCKED_MEMORY_NEEDED)
                                : errno != EAGAIN && errno != EPERM;
@@ -56,16 +56,17 @@ bool tryst_fabric_may_lock_enough(void)
 struct tryst_fabric *tryst_fabric_open(enum tryst_library library, const struct tryst_job *job,
                                        struct tryst_survey *survey)
 {
-    *survey = (struct tryst_survey){0};
+    *survey = (struct tryst_survey){};
     if (!libraries[library].open) {
         tryst_fail("this build lacks it. Configure Tryst with %s", libraries[library].option);
-        return NULL;
+        return nullptr;
     }
     /* UCX would open the device all the same, and then try for ever to get its buffers. */
     struct tryst_job here = *job;
     here.sockets_only |= !tryst_fabric_may_lock_enough();
     sigset_t mask = tryst_block_signals(); /* for the threads that the library starts */
-    struct tryst_fabric *fabric = has_descriptors() ? libraries[library].open(&here, survey) : NULL;
+    struct tryst_fabric *fabric =
+        has_descriptors() ? libraries[library].open(&here, survey) : nullptr;
     tryst_restore_signals(&mask);
     return fabric;
 }

@@ -28,7 +28,7 @@ static uint32_t address_of(const struct ifaddrs *interface)
 void tryst_interfaces_own_addresses(struct tryst_ip_addresses *own)
 {
     struct ifaddrs *all;
-    *own = (struct tryst_ip_addresses){0};
+    *own = (struct tryst_ip_addresses){};
     if (getifaddrs(&all))
         return;
     for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next)
@@ -56,7 +56,7 @@ void tryst_interfaces_find_shared(const struct tryst_ip_addresses *nodes, size_t
         for (uint32_t i = 0; i < nodes[node].count && i < TRYST_INTERFACES_MAX; i++)
             sightings[total++] = (struct sighting){nodes[node].list[i], &nodes[node]};
     qsort(sightings, total, sizeof *sightings, by_address);
-    *shared = (struct tryst_ip_addresses){0};
+    *shared = (struct tryst_ip_addresses){};
     for (size_t i = 1; i < total; i++)
         if (sightings[i].address == sightings[i - 1].address &&
             memcmp(sightings[i].node, sightings[i - 1].node, sizeof *nodes) != 0)

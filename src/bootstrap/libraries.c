@@ -61,7 +61,7 @@ static bool reopen_on_sockets(struct tryst_libraries *libraries)
 static bool open_best(struct tryst_libraries *libraries, enum tryst_library wanted,
                       const struct tryst_exchange *exchange)
 {
-    struct outcome outcomes[TRYST_ANY_LIBRARY] = {0};
+    struct outcome outcomes[TRYST_ANY_LIBRARY] = {};
     for (enum tryst_library library = 0; library < TRYST_ANY_LIBRARY; library++) {
         if ((wanted != TRYST_ANY_LIBRARY && wanted != library) ||
             (libraries->preference == TRYST_MOST_PREFERRED && !libraries->tried))
@@ -136,5 +136,5 @@ bool tryst_libraries_open(struct tryst_libraries *libraries, enum tryst_library 
         return tryst_fail("the two jobs use different libraries. Set MPIR_CVAR_NEMESIS_NETMOD to "
                           "ucx in both, or to ofi");
     return libraries->fabric ||
-           open_best(libraries, wanted == TRYST_ANY_LIBRARY ? fixed : wanted, NULL);
+           open_best(libraries, wanted == TRYST_ANY_LIBRARY ? fixed : wanted, nullptr);
 }

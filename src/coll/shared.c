@@ -5,7 +5,7 @@
 #include "tryst/counters.h"
 
 /* Stays in the nearest cache while all operands are combined into it. */
-#define REDUCTION_BLOCK (16 * TRYST_KIB)
+constexpr size_t REDUCTION_BLOCK = 16 * TRYST_KIB;
 
 static struct tryst_coll_buffer *buffer_of(const struct tryst_coll *coll, unsigned member)
 {

@@ -1,6 +1,6 @@
 #include "blocks.h"
 
-#define INLINE __attribute__((always_inline)) static inline
+#define INLINE [[gnu::always_inline]] static inline
 
 /* What a loop knows when it is compiled. */
 struct loop {

@@ -2,7 +2,7 @@
 
 #include "blocks.h"
 
-#define STAGE_SIZE (8 * TRYST_KIB)
+constexpr size_t STAGE_SIZE = 8 * TRYST_KIB;
 
 /* Whether they differ in strides and offsets at most. */
 static bool are_alike(const struct tryst_typemap *a, const struct tryst_typemap *b)
@@ -32,7 +32,7 @@ static void copy_alike(struct tryst_items to, struct tryst_items from, size_t co
 
 static void copy_through_stage(struct tryst_items to, struct tryst_items from, size_t size)
 {
-    _Alignas(TRYST_LINE) char stage[STAGE_SIZE];
+    alignas(TRYST_LINE) char stage[STAGE_SIZE];
     for (size_t done = 0; done < size; done += sizeof stage) {
         size_t piece = tryst_min(sizeof stage, size - done);
         tryst_items_pack(from, done, stage, piece);

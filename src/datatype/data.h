@@ -13,12 +13,11 @@ struct tryst_data {
 
 static inline struct tryst_data tryst_data_contiguous(const void *base, size_t size)
 {
-    return (struct tryst_data){{.base = (char *) base}, size, NULL};
+    return (struct tryst_data) {{.base = (char *) base}, size, nullptr};
 }
 
 /* A word gets one store: another process may be polling it, and may change it at once. */
-__attribute__((always_inline)) static inline void tryst_copy_once(void *to, const void *from,
-                                                                  size_t size)
+[[gnu::always_inline]] static inline void tryst_copy_once(void *to, const void *from, size_t size)
 {
     if (size == sizeof(uint64_t))
         memcpy(to, from, sizeof(uint64_t));

@@ -46,23 +46,24 @@ void tryst_typemap_encode(const struct tryst_typemap *map, char *bytes)
 
 static void *duplicate(const char *bytes, size_t size)
 {
-    return size ? memcpy(tryst_alloc(size), bytes, size) : NULL;
+    return size ? memcpy(tryst_alloc(size), bytes, size) : nullptr;
 }
 
 struct tryst_typemap *tryst_typemap_decode(const char *bytes, size_t size)
 {
     struct tryst_wire_level level;
     if (size < sizeof level)
-        return NULL;
+        return nullptr;
     memcpy(&level, bytes, sizeof level);
     size_t offsets = offsets_size(level), used = sizeof level + offsets + starts_size(level);
     if (level.kind > TRYST_TYPEMAP_INDEXED || !level.size || !level.blocks ||
         (level.kind >= TRYST_TYPEMAP_BLOCKS && (!level.count || level.count > size)) || used > size)
-        return NULL;
+        return nullptr;
     bool is_last = level.kind == TRYST_TYPEMAP_BLOCK || level.kind == TRYST_TYPEMAP_BLOCKS;
-    struct tryst_typemap *item = is_last ? NULL : tryst_typemap_decode(bytes + used, size - used);
+    struct tryst_typemap *item =
+        is_last ? nullptr : tryst_typemap_decode(bytes + used, size - used);
     if (is_last ? used < size : !item)
-        return NULL;
+        return nullptr;
     struct tryst_typemap map = {.kind = level.kind,
                                 .size = level.size,
                                 .blocks = level.blocks,

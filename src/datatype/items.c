@@ -76,7 +76,7 @@ static void move_in_tiles(struct stream *stream, const struct tryst_typemap *map
             size_t size = map->item ? map->item->size : part_size(map, i);
             uintptr_t block = map->item ? at(base, i, map->stride) + (uintptr_t) map->item->offset
                                         : base + (uintptr_t) map->offsets[i];
-            move_blocks(column, (struct tryst_blocks){at(block, first, stride), stride, NULL},
+            move_blocks(column, (struct tryst_blocks){at(block, first, stride), stride, nullptr},
                         count, size, map->size);
             column.bytes += size;
         }
@@ -115,7 +115,7 @@ static void move_items(struct stream *stream, const struct tryst_typemap *map, u
 {
     base += (uintptr_t) map->offset;
     if (map->kind == TRYST_TYPEMAP_BLOCK) {
-        move_blocks(*stream, (struct tryst_blocks){base, stride, NULL}, items, map->size,
+        move_blocks(*stream, (struct tryst_blocks){base, stride, nullptr}, items, map->size,
                     map->size);
         stream->bytes += items * map->size;
     } else if (is_few_blocks(map, items)) {

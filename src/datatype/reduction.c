@@ -1,7 +1,7 @@
 #include "reduction.h"
 
 #ifdef __x86_64__
-#define FOR_EACH_PROCESSOR __attribute__((target_clones("avx512f", "avx2", "default")))
+#define FOR_EACH_PROCESSOR [[gnu::target_clones("avx512f", "avx2", "default")]]
 #else
 #define FOR_EACH_PROCESSOR
 #endif
@@ -59,10 +59,8 @@ REAL(float)
 REAL(double)
 
 #define INTEGER_ROW(kind, bits)                                                                    \
-    {                                                                                              \
-        NULL, sum_##bits, prod_##bits, min_##kind##bits, max_##kind##bits, and_##bits, or_##bits,  \
-            xor_##bits                                                                             \
-    }
+    {nullptr,          sum_##bits, prod_##bits, min_##kind##bits,                                  \
+     max_##kind##bits, and_##bits, or_##bits,   xor_##bits}
 
 tryst_combine *const tryst_kernels[TRYST_SCALARS][TRYST_OPERATORS] = {
     [TRYST_SCALAR_INT8] = INTEGER_ROW(int, 8),
@@ -73,8 +71,8 @@ tryst_combine *const tryst_kernels[TRYST_SCALARS][TRYST_OPERATORS] = {
     [TRYST_SCALAR_UINT16] = INTEGER_ROW(uint, 16),
     [TRYST_SCALAR_UINT32] = INTEGER_ROW(uint, 32),
     [TRYST_SCALAR_UINT64] = INTEGER_ROW(uint, 64),
-    [TRYST_SCALAR_FLOAT] = {NULL, sum_float, prod_float, min_float, max_float},
-    [TRYST_SCALAR_DOUBLE] = {NULL, sum_double, prod_double, min_double, max_double},
+    [TRYST_SCALAR_FLOAT] = {nullptr, sum_float, prod_float, min_float, max_float},
+    [TRYST_SCALAR_DOUBLE] = {nullptr, sum_double, prod_double, min_double, max_double},
     [TRYST_SCALAR_FLOAT_COMPLEX] = {[TRYST_SUM] = sum_float},
     [TRYST_SCALAR_DOUBLE_COMPLEX] = {[TRYST_SUM] = sum_double},
     [TRYST_SCALAR_BYTE] = {[TRYST_BAND] = and_8, or_8, xor_8},

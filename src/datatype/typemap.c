@@ -20,7 +20,7 @@ void tryst_typemap_free(struct tryst_typemap *map)
 struct tryst_typemap *tryst_typemap_block(size_t size)
 {
     return size ? create((struct tryst_typemap){TRYST_TYPEMAP_BLOCK, .size = size, .blocks = 1})
-                : NULL;
+                : nullptr;
 }
 
 static bool are_contiguous(const struct tryst_typemap *item, ptrdiff_t stride)
@@ -33,7 +33,7 @@ struct tryst_typemap *tryst_typemap_strided(struct tryst_typemap *item, size_t c
 {
     if (!item || !count) {
         tryst_typemap_free(item);
-        return NULL;
+        return nullptr;
     }
     if (count == 1 || are_contiguous(item, stride)) {
         item->size *= count;
@@ -92,7 +92,7 @@ static struct tryst_typemap *as_strided(struct tryst_typemap *map)
     struct tryst_typemap *all = tryst_typemap_strided(
         part, map->count, map->count > 1 ? map->offsets[1] - map->offsets[0] : 0);
     all->offset += map->offsets[0];
-    map->item = NULL;
+    map->item = nullptr;
     tryst_typemap_free(map);
     return all;
 }
@@ -102,7 +102,7 @@ struct tryst_typemap *tryst_typemap_indexed(struct tryst_typemap *item, ptrdiff_
                                             const ptrdiff_t *lengths, size_t length)
 {
     if (!item)
-        return NULL;
+        return nullptr;
     struct tryst_typemap *map =
         create((struct tryst_typemap){TRYST_TYPEMAP_INDEXED, .stride = stride, .item = item,
                                       .offsets = tryst_alloc((count + 1) * sizeof(ptrdiff_t)),
@@ -110,13 +110,13 @@ struct tryst_typemap *tryst_typemap_indexed(struct tryst_typemap *item, ptrdiff_
     add_parts(map, count, offsets, lengths, length);
     if (!map->count) {
         tryst_typemap_free(map);
-        return NULL;
+        return nullptr;
     }
     map->blocks = map->size / item->size * item->blocks;
     if (has_equal_parts(map)) {
         map->part_size = map->starts[1];
         free(map->starts);
-        map->starts = NULL;
+        map->starts = nullptr;
         if (is_evenly_spaced(map))
             return as_strided(map);
     }
@@ -124,7 +124,7 @@ struct tryst_typemap *tryst_typemap_indexed(struct tryst_typemap *item, ptrdiff_
         map->kind = TRYST_TYPEMAP_BLOCKS;
         map->blocks = map->count;
         map->offset = item->offset;
-        map->item = NULL;
+        map->item = nullptr;
         tryst_typemap_free(item);
     }
     return map;

@@ -8,7 +8,7 @@
 static MPI_Datatype regular_type(const struct shape *shape, MPI_Count per_run, MPI_Count count,
                                  MPI_Datatype item)
 {
-    MPI_Datatype slice, parts[CFI_MAX_RANK + 1] = {0}, whole;
+    MPI_Datatype slice, parts[CFI_MAX_RANK + 1] = {}, whole;
     MPI_Count places[CFI_MAX_RANK + 1], ones[CFI_MAX_RANK + 1];
     int first = CFI_MAX_RANK + 1;
     MPI_Count runs = count / per_run, runs_per_slice = 1;

@@ -7,7 +7,6 @@
 
 #include <ISO_Fortran_binding.h>
 #include <mpi.h>
-#include <stdbool.h>
 
 /* What one call has made for its buffers. It starts as zeros. */
 struct tryst_sections {

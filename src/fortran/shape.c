@@ -1,5 +1,7 @@
 #include "shape.h"
 
+#include <stdckdint.h>
+
 struct shape tryst_shape_of(const CFI_cdesc_t *section)
 {
     struct shape shape = {.run = (MPI_Count) section->elem_len};
@@ -7,7 +9,7 @@ struct shape tryst_shape_of(const CFI_cdesc_t *section)
     for (int i = 0; i < section->rank; i++) {
         MPI_Count length = section->dim[i].extent, stride = section->dim[i].sm;
         if (length <= 0 || shape.run == 0) /* empty, or of assumed size */
-            return (struct shape){0};
+            return (struct shape){};
         shape.size *= length;
         if (shape.dimensions == 0 && stride == shape.run) {
             shape.run *= length;
@@ -36,7 +38,7 @@ bool tryst_items_fit(MPI_Count count, MPI_Datatype type, MPI_Count bytes)
     MPI_Count lower, extent, first, span, last;
     PMPI_Type_get_extent_c(type, &lower, &extent);
     PMPI_Type_get_true_extent_c(type, &first, &span);
-    if (__builtin_mul_overflow(count - 1, extent, &last))
+    if (ckd_mul(&last, count - 1, extent))
         return false;
     return span == 0 ||
            (first + (last < 0 ? last : 0) >= 0 && (last > 0 ? last : 0) <= bytes - first - span);

@@ -13,7 +13,7 @@ struct tryst_copy {
     struct shape shape;
     char *section;
     char *before; /* if MPI may write to the data: as it was, to tell what MPI wrote */
-    _Alignas(max_align_t) char data[];
+    alignas(max_align_t) char data[];
 };
 
 struct pending {
@@ -116,7 +116,7 @@ void tryst_section_stage(struct tryst_sections *call, const CFI_cdesc_t *section
         return;
     }
     *copy = (struct tryst_copy){call->copies, shape, section->base_addr,
-                                written ? copy->data + shape.size : NULL};
+                                written ? copy->data + shape.size : nullptr};
     copy_in(copy);
     call->copies = copy;
     *address = copy->data;

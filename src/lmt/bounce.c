@@ -6,14 +6,14 @@
 static void *take(struct tryst_bounce_pool *pool)
 {
     if (pool->taken == TRYST_BOUNCE_BUFFERS)
-        return NULL;
+        return nullptr;
     pool->taken++;
     return pool->spares ? pool->spare[--pool->spares] : tryst_alloc_pages(TRYST_BOUNCE_SIZE);
 }
 
 struct tryst_span tryst_span_at(struct tryst_transfer *transfer, size_t offset)
 {
-    struct tryst_span span = {0};
+    struct tryst_span span = {};
     if (transfer->shape != TRYST_FINE) {
         span.size = tryst_buffer_locate(transfer->buffer, offset, &span.base);
     } else {

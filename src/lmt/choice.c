@@ -23,13 +23,13 @@ enum {
     LARGEST_BATCH = 64
 };
 
-_Static_assert(TRYST_COUNT_OF(methods) <= TRYST_METHODS_MAX, "a chooser must hold them all");
+static_assert(TRYST_COUNT_OF(methods) <= TRYST_METHODS_MAX, "a chooser must hold them all");
 
 /* No core's own caches hold a message of this size, so the program loses little if it is left out
  * of them. Timing would not show that loss. */
-#define UNCACHED_MIN (3 * TRYST_MIB)
+constexpr size_t UNCACHED_MIN = 3 * TRYST_MIB;
 /* So many bytes say as much as one more transfer would. */
-#define SAMPLE_BYTES (4 * TRYST_MIB)
+constexpr size_t SAMPLE_BYTES = 4 * TRYST_MIB;
 
 struct tryst_record_of_class {
     struct tryst_chooser chooser;
@@ -145,7 +145,7 @@ static struct tryst_trial begin_timing(struct tryst_record_of_class *record)
     if (first) {
         record->run++;
         record->under_way_from_earlier_runs = record->under_way;
-        record->batch = (struct batch){0};
+        record->batch = (struct batch){};
     }
     record->under_way++;
     return (struct tryst_trial){.record = record,
@@ -183,7 +183,7 @@ static void learn_from_batch(struct tryst_record_of_class *record)
     struct batch batch = record->batch;
     tryst_chooser_learn(&record->chooser, record->chooser.method, batch.time, batch.bytes,
                         (unsigned) tryst_max(batch.transfers, batch.bytes / SAMPLE_BYTES));
-    record->batch = (struct batch){0};
+    record->batch = (struct batch){};
 }
 
 void tryst_choice_learn(struct tryst_transfer *receiver)

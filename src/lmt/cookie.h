@@ -6,7 +6,7 @@
 #include "tryst/wire.h"
 
 /* Two regions, a latch and the data, must fit in one cookie. */
-#define TRYST_KEY_MAX (TRYST_COOKIE_MAX / 2 - TRYST_LINE)
+constexpr size_t TRYST_KEY_MAX = TRYST_COOKIE_MAX / 2 - TRYST_LINE;
 
 struct tryst_cookie {
     struct tryst_wire_trailer trailer;

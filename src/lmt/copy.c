@@ -4,7 +4,7 @@
 #include "transfer.h"
 
 /* Per turn, so that what the peer sends meanwhile is taken in as well. */
-#define TURN_BYTES (128 * TRYST_KIB)
+constexpr size_t TURN_BYTES = 128 * TRYST_KIB;
 
 static bool copy_promising(const struct tryst_link *link, enum tryst_shape sender,
                            enum tryst_shape receiver)

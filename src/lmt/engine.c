@@ -124,7 +124,7 @@ static enum tryst_turn take_turn(struct tryst_transfer *transfer)
 
     enum tryst_turn turn = tryst_protocol(transfer->method.protocol)->work(transfer);
     if (turn == TRYST_TURN_FINISHED && transfer->dones & TRYST_DONE_TO_SEND) {
-        if (!tryst_transfer_write(transfer, TRYST_PACKET_DONE, NULL, 0))
+        if (!tryst_transfer_write(transfer, TRYST_PACKET_DONE, nullptr, 0))
             return TRYST_TURN_BLOCKED;
         transfer->dones &= ~TRYST_DONE_TO_SEND;
     }
@@ -146,7 +146,7 @@ static void serve(struct tryst_lmt_peer *peer)
     tryst_link_flush(peer->link);
 }
 
-__attribute__((noinline)) static bool serve_all(struct tryst_lmt *lmt)
+[[gnu::noinline]] static bool serve_all(struct tryst_lmt *lmt)
 {
     lmt->worked = false;
     for (unsigned left = lmt->active_count; left > 0 && lmt->active_count; left--) {

@@ -90,12 +90,12 @@ struct tryst_transfer *tryst_lmt_receive(struct tryst_lmt_peer *peer, void *owne
     struct tryst_cookie rts;
     if (!tryst_cookie_parse(&rts, cookie, cookie_size) || rts.trailer.kind != TRYST_COOKIE_RTS ||
         size > rts.trailer.value || size > buffer->size)
-        return NULL;
+        return nullptr;
     struct tryst_transfer *transfer = tryst_transfer_create(peer, owner, buffer, false);
     transfer->size = size;
     if (!take_rts(transfer, &rts)) {
         tryst_transfer_abort(transfer);
-        return NULL;
+        return nullptr;
     }
     /* The caller may now go and compute: set going what needs nothing more of this core. */
     if (transfer->stage == TRYST_STAGE_CTS_DUE)

@@ -143,5 +143,5 @@ void tryst_latch_close(struct tryst_transfer *transfer)
 {
     tryst_latch_withdraw(transfer);
     free(transfer->latch);
-    transfer->latch = NULL;
+    transfer->latch = nullptr;
 }

@@ -68,7 +68,7 @@ static struct tryst_piece *cut_piece(struct tryst_transfer *transfer)
 
     struct tryst_span span = tryst_span_at(transfer, move->next);
     if (!span.size)
-        return NULL;
+        return nullptr;
     size_t size = tryst_min(span.size, transfer->peer->memory->rma_max);
     size = tryst_min(size, tryst_min(move->end, end_of(region)) - move->next);
     if (span.bounce && transfer->sending)
@@ -153,7 +153,7 @@ static enum tryst_turn start_pieces(struct tryst_transfer *transfer)
             break;
         enum tryst_status status =
             piece ? tryst_transfer_start(transfer, &piece->rma) : TRYST_REFUSED;
-        move->postponed = status == TRYST_AGAIN ? piece : NULL;
+        move->postponed = status == TRYST_AGAIN ? piece : nullptr;
         switch (status) {
         case TRYST_STARTED:
             break;
@@ -192,7 +192,7 @@ void tryst_move_discard(struct tryst_transfer *transfer)
         free_first_piece(transfer);
     while (!STAILQ_EMPTY(&move->regions))
         free_first_region(move);
-    move->postponed = NULL;
+    move->postponed = nullptr;
     move->offered = move->unreturned = 0;
     tryst_move_assign(transfer, 0, 0);
 }

@@ -128,6 +128,6 @@ void tryst_offer_discard(struct tryst_transfer *transfer)
 {
     while (!STAILQ_EMPTY(&transfer->offer.regions))
         close_first_region(transfer);
-    transfer->offer.unannounced = NULL;
+    transfer->offer.unannounced = nullptr;
     transfer->offer.next = transfer->offer.end = 0;
 }

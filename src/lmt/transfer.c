@@ -65,8 +65,8 @@ void tryst_transfer_abort(struct tryst_transfer *transfer)
     }
     detach(transfer);
     transfer->stage = TRYST_STAGE_ABORTED;
-    transfer->peer = NULL;
-    transfer->buffer = NULL;
+    transfer->peer = nullptr;
+    transfer->buffer = nullptr;
     LIST_REMOVE(transfer, siblings);
     LIST_INSERT_HEAD(&transfer->lmt->aborted, transfer, siblings);
 }
@@ -91,7 +91,7 @@ void tryst_transfer_unschedule(struct tryst_transfer *transfer)
 {
     if (tryst_transfer_is_queued(transfer))
         TAILQ_REMOVE(&transfer->peer->queue, transfer, queue);
-    transfer->queue.tqe_prev = NULL;
+    transfer->queue.tqe_prev = nullptr;
 }
 
 void *tryst_transfer_claim(struct tryst_transfer *transfer, size_t cookie_size)
@@ -106,7 +106,7 @@ void tryst_transfer_publish(struct tryst_transfer *transfer, enum tryst_packet p
     const struct tryst_lmt_callbacks *callbacks = transfer->lmt->callbacks;
     struct tryst_link *link = transfer->peer->link;
     TRYST_ASSERT(transfer->stage != TRYST_STAGE_RTS_SENT);
-    _Alignas(max_align_t) char header[TRYST_HEADER_MAX];
+    alignas(max_align_t) char header[TRYST_HEADER_MAX];
     callbacks->write_header(transfer->owner, packet, cookie_size, header);
     link->transport->publish(link, TRYST_RECORD_CONTROL, header, callbacks->header_size,
                              cookie_size);

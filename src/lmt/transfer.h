@@ -33,7 +33,7 @@ struct tryst_protocol {
 
 extern const struct tryst_protocol tryst_get, tryst_put, tryst_split, tryst_copy;
 
-#define TRYST_BOUNCE_SIZE (256 * TRYST_KIB)
+constexpr size_t TRYST_BOUNCE_SIZE = 256 * TRYST_KIB;
 #define TRYST_BOUNCE_BUFFERS_PER_ROLE 4
 #define TRYST_BOUNCE_BUFFERS 32
 

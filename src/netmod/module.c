@@ -112,10 +112,10 @@ static bool open_network(enum tryst_library library)
 
 static int init(enum tryst_library library, MPIDI_PG_t *group, int rank, char **card, int *room)
 {
-    poller = (struct tryst_poller){0};
+    poller = (struct tryst_poller){};
     detector = (struct tryst_failure_detector){.timeout = tryst_settings()->timeout};
     peers = (struct tryst_peers){.poller = &poller, .detector = &detector, .directory = &directory};
-    MPIDI_CH3U_SRBuf_pool = NULL; /* an earlier MPID_Finalize freed it and kept the pointer */
+    MPIDI_CH3U_SRBuf_pool = nullptr; /* an earlier MPID_Finalize freed it and kept the pointer */
     tryst_lock_init(&tryst_global_lock); /* much cheaper before a library has started threads */
     if (!tryst_doorbell_open(&poller.bell) || !open_directory())
         return tryst_mpi_error(MPI_ERR_OTHER);
@@ -128,10 +128,10 @@ static int init(enum tryst_library library, MPIDI_PG_t *group, int rank, char **
     peers.lmt = tryst_lmt_open(&tryst_lmt_callbacks, tryst_settings()->protocol);
     tryst_rma_start(&peers);
     for (int other = 0; other < group->size; other++)
-        *tryst_vc_of(&group->vct[other]) = (struct tryst_vc){0};
+        *tryst_vc_of(&group->vct[other]) = (struct tryst_vc){};
     int mpi_errno = open_shm(group);
     if (!mpi_errno)
-        mpi_errno = MPIDI_CH3U_Comm_register_create_hook(tryst_foreign_note_comm, NULL);
+        mpi_errno = MPIDI_CH3U_Comm_register_create_hook(tryst_foreign_note_comm, nullptr);
     if (mpi_errno)
         return mpi_errno;
     tryst_vc_start(&peers);
@@ -153,7 +153,7 @@ static void *wait_in_barrier(void *mpi_errno)
     *(int *) mpi_errno = MPIR_pmi_barrier();
     atomic_store(&barrier_passed, true);
     tryst_doorbell_ring(&poller.bell, &poller.bell.name);
-    return NULL;
+    return nullptr;
 }
 
 static bool barrier_is_passed(void *unused)
@@ -180,8 +180,9 @@ static void serve_until_all_finalize(void)
     if (tryst_thread_start(&thread, wait_in_barrier, &mpi_errno)) {
         wait_in_barrier(&mpi_errno);
     } else {
-        tryst_defer_error(tryst_progress_until((struct tryst_goal){barrier_is_passed, NULL, NULL}));
-        pthread_join(thread, NULL);
+        tryst_defer_error(
+            tryst_progress_until((struct tryst_goal){barrier_is_passed, nullptr, nullptr}));
+        pthread_join(thread, nullptr);
     }
     tryst_defer_error(mpi_errno);
     /* Nobody is to poll, and take it for a failure, while another closes its endpoints. */
@@ -194,7 +195,7 @@ static int finalize(void)
     tryst_progress_thread_stop();
     peers.finalizing = true;
     tryst_foreign_part_from_all();
-    tryst_defer_error(tryst_progress_until((struct tryst_goal){all_is_settled, NULL, NULL}));
+    tryst_defer_error(tryst_progress_until((struct tryst_goal){all_is_settled, nullptr, nullptr}));
     bool together = tryst_finalize_is_collective(&peers);
     if (together) {
         tryst_report_submit();
@@ -202,7 +203,7 @@ static int finalize(void)
     }
     tryst_report_end(together);
 
-    tryst_hooks = (struct tryst_hooks){0};
+    tryst_hooks = (struct tryst_hooks){};
     tryst_foreign_stop();
     tryst_progress_stop();
     tryst_peers_free(&peers);

@@ -19,7 +19,7 @@ int tryst_vc_init(MPIDI_VC_t *vc)
     tryst_packet_install(vc);
     tryst_rendezvous_install(vc);
     if (vc->pg != MPIDI_Process.my_pg)
-        *tryst_vc_of(vc) = (struct tryst_vc){0};
+        *tryst_vc_of(vc) = (struct tryst_vc){};
     if (!tryst_vc_of(vc)->peer)
         tryst_limits_apply(tryst_limits_on_network(peers->poller->fabric), vc);
     return MPI_SUCCESS;
@@ -58,11 +58,11 @@ int tryst_vc_destroy(MPIDI_VC_t *vc)
     struct tryst_peer *peer = tryst_vc_of(vc)->peer;
     tryst_foreign_part(vc);
     if (peer) {
-        tryst_vc_of(vc)->peer = NULL;
+        tryst_vc_of(vc)->peer = nullptr;
         peer->connecting = false;
         tryst_fail("its communicator is gone");
         tryst_peer_fail(peer);
-        peer->vc = NULL;
+        peer->vc = nullptr;
     }
     return MPI_SUCCESS;
 }

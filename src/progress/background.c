@@ -15,9 +15,9 @@ enum {
     WAKINGS_AFTER_NOTHING = 3000
 };
 
-#define LEAST_WAKING_COST (4 * TRYST_MICROSECOND)
-#define MOST_WAKING_COST (40 * TRYST_MICROSECOND)
-#define SHORTEST_INTERVAL (50 * TRYST_MICROSECOND)
+constexpr uint64_t LEAST_WAKING_COST = 4 * TRYST_MICROSECOND;
+constexpr uint64_t MOST_WAKING_COST = 40 * TRYST_MICROSECOND;
+constexpr uint64_t SHORTEST_INTERVAL = 50 * TRYST_MICROSECOND;
 
 /* The thread's own. */
 struct watch {
@@ -36,7 +36,7 @@ static struct timespec timespec_of(uint64_t time)
 static void set_timer(const struct tryst_background *background, uint64_t time)
 {
     timerfd_settime(background->timer, TFD_TIMER_ABSTIME,
-                    &(struct itimerspec){.it_value = timespec_of(time)}, NULL);
+                    &(struct itimerspec){.it_value = timespec_of(time)}, nullptr);
 }
 
 void tryst_background_note_return(void *context)
@@ -145,7 +145,7 @@ static bool sleep_until_due(const struct tryst_background *background,
     uint64_t expirations;
     for (unsigned i = 0; i < TRYST_WATCHED_MAX; i++)
         watched[1 + i] = (struct pollfd){serving ? serving->watched[i] : -1, POLLIN, 0};
-    ppoll(watched, TRYST_COUNT_OF(watched), serving ? &longest : NULL, NULL);
+    ppoll(watched, TRYST_COUNT_OF(watched), serving ? &longest : nullptr, nullptr);
     return watched[0].revents && read(background->timer, &expirations, sizeof expirations) > 0;
 }
 
@@ -156,7 +156,7 @@ static void *run(void *context)
     tryst_thread_prefer_short_slices();
     while (!background->stopping) {
         bool is_serving = background->has_taken_over && watch.turn.outcome == TRYST_WORK_PENDING;
-        bool is_look = sleep_until_due(background, is_serving ? &watch.turn : NULL);
+        bool is_look = sleep_until_due(background, is_serving ? &watch.turn : nullptr);
         note_waking(&watch);
         bool is_due = background->has_taken_over ? is_serving || is_look
                                                  : is_look && watch.is_second_look &&
@@ -164,7 +164,7 @@ static void *run(void *context)
         if (is_due ? !try_turn(background, &watch) : is_look)
             plan_look(background, &watch);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void close_timer(struct tryst_background *background)
@@ -201,6 +201,6 @@ void tryst_background_stop(struct tryst_background *background)
         return;
     background->stopping = true;
     set_timer(background, tryst_now());
-    pthread_join(background->thread, NULL);
+    pthread_join(background->thread, nullptr);
     close_timer(background);
 }

@@ -1,13 +1,13 @@
 #include "failure_detector.h"
 
-#define SILENCE TRYST_SECOND
-#define ATTEMPT (2 * TRYST_SECOND) /* the kernel's own retries grow too far apart */
+constexpr uint64_t SILENCE = TRYST_SECOND;
+constexpr uint64_t ATTEMPT = 2 * TRYST_SECOND; /* the kernel's own retries grow too far apart */
 
 static void end_check(struct tryst_check *check)
 {
     tryst_keepalive_end(&check->keepalive);
-    check->process->check = NULL;
-    check->process = NULL;
+    check->process->check = nullptr;
+    check->process = nullptr;
 }
 
 void tryst_detector_add(struct tryst_failure_detector *detector, struct tryst_monitored *process,
@@ -24,7 +24,7 @@ void tryst_detector_remove(struct tryst_monitored *process)
         end_check(process->check);
     if (process->ops)
         LIST_REMOVE(process, siblings);
-    process->ops = NULL;
+    process->ops = nullptr;
 }
 
 static bool is_alive(struct tryst_monitored *process, uint64_t clock)
@@ -83,7 +83,7 @@ static void begin_check(struct tryst_check *check, struct tryst_monitored *proce
 /* The one that has been silent longest, if any has for long. */
 static struct tryst_monitored *most_overdue(struct tryst_failure_detector *detector)
 {
-    struct tryst_monitored *process, *found = NULL;
+    struct tryst_monitored *process, *found = nullptr;
     LIST_FOREACH (process, &detector->processes, siblings)
         if (!process->check && !is_alive(process, detector->clock) &&
             detector->clock - process->last_seen >= SILENCE &&
@@ -101,7 +101,7 @@ void tryst_detector_advance(struct tryst_failure_detector *detector, uint64_t el
         if (check->process)
             continue_check(check, detector->clock, detector->timeout);
         struct tryst_monitored *next =
-            check->process || all_checked ? NULL : most_overdue(detector);
+            check->process || all_checked ? nullptr : most_overdue(detector);
         if (next)
             begin_check(check, next, detector->clock);
         all_checked |= !check->process && !next;

@@ -18,7 +18,7 @@ static void end_attempt(int *fd)
 
 bool tryst_keepalive_start(struct tryst_keepalive *keepalive, const struct tryst_wire_place *place)
 {
-    *keepalive = (struct tryst_keepalive){0};
+    *keepalive = (struct tryst_keepalive){};
     for (; keepalive->count < place->count; keepalive->count++) {
         struct sockaddr_in address = {.sin_family = AF_INET,
                                       .sin_port = htons(place->port),

@@ -28,7 +28,7 @@ void tryst_lock_destroy(struct tryst_lock *lock)
         next = bias->next;
         free(bias);
     }
-    *lock = (struct tryst_lock){.biases = NULL};
+    *lock = (struct tryst_lock){.biases = nullptr};
 }
 
 void tryst_lock_hand_over(struct tryst_bias *bias)
@@ -56,7 +56,7 @@ bool tryst_lock_is_held(const struct tryst_lock *lock)
 /* Afterwards its thread is seen to hold the lock, or will not get it. */
 static void revoke_bias(struct tryst_lock *lock)
 {
-    atomic_store(&lock->bias, NULL);
+    atomic_store(&lock->bias, nullptr);
     syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
 }
 
@@ -117,7 +117,7 @@ static void acquire_mutex(struct tryst_lock *lock)
         lock->streak = lock->last_holder == tryst_this_thread() ? lock->streak + 1 : 0;
     lock->last_holder = tryst_this_thread();
     void (*on_return)(void *) = lock->on_return;
-    lock->on_return = NULL;
+    lock->on_return = nullptr;
     if (on_return)
         on_return(lock->return_context);
     if (lock->streak >= STREAK_FOR_BIAS && lock->may_bias)

@@ -32,7 +32,7 @@ struct tryst_sleep tryst_poller_prepare_sleep(const struct tryst_poller *poller,
 
 bool tryst_sleep(struct tryst_sleep *sleep, struct timespec longest)
 {
-    int ready = ppoll(sleep->watched, TRYST_COUNT_OF(sleep->watched), &longest, NULL);
+    int ready = ppoll(sleep->watched, TRYST_COUNT_OF(sleep->watched), &longest, nullptr);
     if (sleep->watched[0].revents)
         tryst_doorbell_silence(sleep->bell);
     return ready > 0;

@@ -25,7 +25,7 @@ static bool limits_to_below(unsigned cores, const char *folder)
     append_file(numbers, sizeof numbers, folder, "cpu.cfs_quota_us");
     append_file(numbers, sizeof numbers, folder, "cpu.cfs_period_us");
     long quota = strtol(numbers, &period, 10); /* "max" or -1 for none */
-    return quota > 0 && quota < cores * strtol(period, NULL, 10);
+    return quota > 0 && quota < cores * strtol(period, nullptr, 10);
 }
 
 /* A line is "ID:CONTROLLERS:GROUP". A container sees its own group at the top. */

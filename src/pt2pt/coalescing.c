@@ -1,6 +1,6 @@
 #include "coalescing.h"
 
-#define PROMPT (200 * TRYST_MICROSECOND)
+constexpr uint64_t PROMPT = 200 * TRYST_MICROSECOND;
 
 /* A send that waits for the progress thread loses about what a thousand gain by sharing frames. The
  * most credit lets a few interruptions pass. */

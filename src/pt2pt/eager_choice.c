@@ -10,12 +10,12 @@ enum {
     MOST_UNTIMED = 128
 };
 
-#define BYTES_UNTIMED (4 * TRYST_MIB)
+constexpr size_t BYTES_UNTIMED = 4 * TRYST_MIB;
 /* An offer takes a system call, and pins pages. */
-#define OFFER_MIN (8 * TRYST_KIB)
+constexpr size_t OFFER_MIN = 8 * TRYST_KIB;
 /* For a receiver that is waiting to see the offer. */
-#define SHORTEST_PATIENCE (2 * TRYST_MICROSECOND)
-#define SCRATCH_SIZE (16 * TRYST_KIB)
+constexpr uint64_t SHORTEST_PATIENCE = 2 * TRYST_MICROSECOND;
+constexpr size_t SCRATCH_SIZE = 16 * TRYST_KIB;
 
 static struct tryst_eager_class *class_of(const struct tryst_eager_choice *choice, size_t size)
 {
@@ -110,7 +110,7 @@ bool tryst_eager_choice_learn(struct tryst_eager_choice *choice, struct tryst_wi
     tryst_chooser_learn(&class->chooser, sample->method, time, sample->size, 1);
     class->best = tryst_chooser_best(&class->chooser, methods_for(choice, true));
     class->best_copy = tryst_chooser_best(&class->chooser, COPIES);
-    sample->class = NULL;
+    sample->class = nullptr;
     choice->receipts_due--;
     return true;
 }
@@ -136,7 +136,7 @@ uint64_t tryst_timed_pack(struct tryst_buffer *buffer, size_t offset, void *to, 
 {
     if (!buffer->layout)
         return timed_copy(to, buffer->base + offset, size, past_cache);
-    _Alignas(TRYST_LINE) char scratch[SCRATCH_SIZE];
+    alignas(TRYST_LINE) char scratch[SCRATCH_SIZE];
     uint64_t time = 0;
     for (size_t done = 0; done < size; done += sizeof scratch) {
         size_t part = tryst_min(size - done, sizeof scratch);
@@ -151,7 +151,7 @@ uint64_t tryst_timed_unpack(struct tryst_buffer *buffer, size_t offset, const vo
 {
     if (!buffer->layout)
         return timed_copy(buffer->base + offset, from, size, false);
-    _Alignas(TRYST_LINE) char scratch[SCRATCH_SIZE];
+    alignas(TRYST_LINE) char scratch[SCRATCH_SIZE];
     uint64_t time = 0;
     for (size_t done = 0; done < size; done += sizeof scratch) {
         size_t part = tryst_min(size - done, sizeof scratch);

@@ -9,7 +9,7 @@
 #include "tryst/wire.h"
 
 /* Smaller messages are a few cache lines, which all methods move at once. */
-#define TRYST_EAGER_CHOICE_MIN TRYST_KIB
+constexpr size_t TRYST_EAGER_CHOICE_MIN = TRYST_KIB;
 
 enum tryst_eager_method { TRYST_EAGER_COPY, TRYST_EAGER_PAST_CACHE, TRYST_EAGER_OFFER };
 enum { TRYST_EAGER_CLASSES = 9, TRYST_EAGER_SAMPLES = 4 };

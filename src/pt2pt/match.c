@@ -53,7 +53,7 @@ static void grow(struct tryst_match_index *index, unsigned pattern)
     for (size_t i = 0; i < old_count; i++)
         for (struct tryst_match_entry *entry = old[i], *next; entry; entry = next) {
             next = entry->links[pattern].in_bucket;
-            entry->links[pattern].in_bucket = NULL;
+            entry->links[pattern].in_bucket = nullptr;
             *place_of(index, pattern, key_of(entry->envelope, pattern)) = entry;
         }
     free(old);
@@ -68,13 +68,13 @@ static inline void insert(struct tryst_match_index *index, unsigned pattern,
     struct tryst_match_entry *oldest = *place;
     index->patterns |= 1U << pattern_of(entry->envelope);
     if (!oldest) {
-        entry->links[pattern] = (struct tryst_match_link){NULL, entry, entry};
+        entry->links[pattern] = (struct tryst_match_link){nullptr, entry, entry};
         *place = entry;
         index->keys++;
         return;
     }
     struct tryst_match_entry *newest = oldest->links[pattern].previous;
-    entry->links[pattern] = (struct tryst_match_link){NULL, oldest, newest};
+    entry->links[pattern] = (struct tryst_match_link){nullptr, oldest, newest};
     oldest->links[pattern].previous = newest->links[pattern].next = entry;
 }
 
@@ -110,7 +110,7 @@ static void index_new_entries(struct tryst_match_queue *queue, unsigned pattern)
     if (!index->buckets)
         grow(index, pattern);
     if (first->number < index->end) {
-        first = NULL;
+        first = nullptr;
         for (entry = TAILQ_LAST(&queue->entries, tryst_match_entries); entry->number >= index->end;
              entry = TAILQ_PREV(entry, tryst_match_entries, order))
             first = entry;
@@ -131,7 +131,7 @@ static inline const struct tryst_match_index *index_for(struct tryst_match_queue
 struct tryst_match_entry *tryst_match_search_receives(struct tryst_match_queue *receives,
                                                       struct tryst_envelope message)
 {
-    struct tryst_match_entry *oldest = NULL;
+    struct tryst_match_entry *oldest = nullptr;
     if (receives->count <= FEW_ENTRIES) {
         TAILQ_FOREACH (oldest, &receives->entries, order)
             if (tryst_matches(oldest->envelope, message))
@@ -168,7 +168,7 @@ tryst_match_find_last_message(struct tryst_match_queue *messages, struct tryst_e
                               void *context)
 {
     struct tryst_match_entry *oldest =
-        messages->count ? *place_of(index_for(messages, 0), 0, envelope) : NULL;
+        messages->count ? *place_of(index_for(messages, 0), 0, envelope) : nullptr;
     for (struct tryst_match_entry *entry = oldest; entry;) {
         entry = entry->links[0].previous;
         if (picks(entry, context))
@@ -176,7 +176,7 @@ tryst_match_find_last_message(struct tryst_match_queue *messages, struct tryst_e
         if (entry == oldest)
             break;
     }
-    return NULL;
+    return nullptr;
 }
 
 void tryst_match_clear(struct tryst_match_queue *queue)

@@ -38,10 +38,7 @@ struct tryst_match_queue {
     struct tryst_match_index indexes[TRYST_PATTERNS];
 };
 
-#define TRYST_MATCH_QUEUE_EMPTY(queue)                                                             \
-    {                                                                                              \
-        .entries = TAILQ_HEAD_INITIALIZER((queue).entries)                                         \
-    }
+#define TRYST_MATCH_QUEUE_EMPTY(queue) {.entries = TAILQ_HEAD_INITIALIZER((queue).entries)}
 
 /* Forgets its entries, and frees its memory. */
 void tryst_match_clear(struct tryst_match_queue *queue);

@@ -111,5 +111,5 @@ bool tryst_offers_take(struct tryst_link *link, uint32_t ticket, uint64_t addres
 
 bool tryst_offers_can_be_taken(struct tryst_link *link)
 {
-    return link->peer_offers && get(link, 0, NULL, 0);
+    return link->peer_offers && get(link, 0, nullptr, 0);
 }

@@ -5,7 +5,7 @@
 
 void tryst_streams_init(struct tryst_streams *set)
 {
-    *set = (struct tryst_streams){0};
+    *set = (struct tryst_streams){};
     TAILQ_INIT(&set->busy);
 }
 

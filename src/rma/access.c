@@ -3,7 +3,7 @@
 #include "locks.h"
 #include "tryst/counters.h"
 
-#define STAGE_SIZE (4 * TRYST_KIB)
+constexpr size_t STAGE_SIZE = 4 * TRYST_KIB;
 
 static bool holds_range(const struct tryst_window *window, uintptr_t address, size_t size)
 {
@@ -40,7 +40,7 @@ static size_t whole_elements(size_t size, const struct tryst_reduction *reductio
 void tryst_combine_into_items(const struct tryst_data *target, size_t offset, size_t size,
                               const struct tryst_reduction *reduction, const char *operand)
 {
-    _Alignas(TRYST_LINE) char stage[STAGE_SIZE];
+    alignas(TRYST_LINE) char stage[STAGE_SIZE];
     const struct tryst_typemap *map = target->items.map;
     /* Finding a block costs about as much as copying a few lines twice. */
     bool in_place = reduction->is_scalar && map->size / map->blocks >= 8 * TRYST_LINE;
@@ -72,14 +72,14 @@ static bool has_taken(void *context)
 static int accumulate_in_pieces(const struct tryst_member *member,
                                 const struct tryst_rma_call *call, const struct tryst_data *target)
 {
-    _Alignas(TRYST_LINE) char operands[STAGE_SIZE], olds[STAGE_SIZE];
+    alignas(TRYST_LINE) char operands[STAGE_SIZE], olds[STAGE_SIZE];
     const struct tryst_data *origin = &call->origin, *result = &call->result;
     struct tryst_reduction reduction = call->reduction;
     size_t most = whole_elements(
         origin->items.map || result->items.map ? STAGE_SIZE : TRYST_ACCUMULATE_PIECE, &reduction);
     for (size_t done = 0, piece; done < call->size; done += piece) {
         const char *operand = operands;
-        char *old = !result->size ? NULL : result->items.map ? olds : result->items.base + done;
+        char *old = !result->size ? nullptr : result->items.map ? olds : result->items.base + done;
         piece = tryst_min(most, call->size - done);
         if (done >= origin->size) {
             reduction.effect = TRYST_NO_OP;

@@ -26,10 +26,9 @@ static inline bool tryst_member_admits(const struct tryst_member *member)
 static inline bool tryst_member_spans(const struct tryst_member *member, ptrdiff_t displacement,
                                       ptrdiff_t low, ptrdiff_t high, ptrdiff_t *bytes)
 {
-    return !__builtin_mul_overflow(displacement, (ptrdiff_t) member->entry.unit, bytes) &&
-           !__builtin_add_overflow(*bytes, low, &low) &&
-           !__builtin_add_overflow(*bytes, high, &high) && low >= 0 && low <= high &&
-           (uint64_t) high <= member->entry.size;
+    return !ckd_mul(bytes, displacement, (ptrdiff_t) member->entry.unit) &&
+           !ckd_add(&low, *bytes, low) && !ckd_add(&high, *bytes, high) && low >= 0 &&
+           low <= high && (uint64_t) high <= member->entry.size;
 }
 
 /* Whether these bytes of the data are in this rank's part. The bounds count from the data's base,
@@ -41,9 +40,10 @@ void tryst_combine_into_items(const struct tryst_data *target, size_t offset, si
                               const struct tryst_reduction *reduction, const char *operand);
 
 /* With the accumulate lock held. The operand and the old values are packed; `old` may be NULL. */
-__attribute__((always_inline)) static inline void
-tryst_accumulate(const struct tryst_data *target, size_t offset, size_t size,
-                 const struct tryst_reduction *reduction, const char *operand, char *old)
+[[gnu::always_inline]] static inline void tryst_accumulate(const struct tryst_data *target,
+                                                           size_t offset, size_t size,
+                                                           const struct tryst_reduction *reduction,
+                                                           const char *operand, char *old)
 {
     if (old)
         tryst_data_pack(target, offset, old, size);
@@ -57,7 +57,7 @@ tryst_accumulate(const struct tryst_data *target, size_t offset, size_t size,
 }
 
 /* Others get their turn after so many bytes. */
-#define TRYST_ACCUMULATE_PIECE (64 * TRYST_KIB)
+constexpr size_t TRYST_ACCUMULATE_PIECE = 64 * TRYST_KIB;
 
 /* Does the whole call, to a member that is mapped. */
 int tryst_access_mapped(const struct tryst_member *member, const struct tryst_rma_call *call,

@@ -33,7 +33,7 @@ static int barrier(struct tryst_window *window)
                                        &window->arrivals[round]);
     }
     atomic_thread_fence(memory_order_acquire);
-    return error ? error : tryst_window_await_pending(window, NULL);
+    return error ? error : tryst_window_await_pending(window, nullptr);
 }
 
 static int check_unexposed(const struct tryst_window *window)
@@ -50,7 +50,7 @@ int tryst_window_fence(struct tryst_window *window, bool closes, bool opens)
     if (error || (error = tryst_window_begin_epoch(window)))
         return error;
     error = tryst_window_request_flushes(window);
-    tryst_keep_first(&error, tryst_window_await_pending(window, NULL));
+    tryst_keep_first(&error, tryst_window_await_pending(window, nullptr));
     if (!error && (closes || opens))
         error = barrier(window);
     window->access = opens ? TRYST_FENCE_EPOCH : TRYST_NO_EPOCH;
@@ -124,13 +124,13 @@ int tryst_window_complete(struct tryst_window *window)
 {
     if (window->access != TRYST_START_EPOCH)
         return tryst_window_refuse(window, "no epoch is open. Call MPI_Win_start first");
-    int error = tryst_window_await_device(window, NULL);
+    int error = tryst_window_await_device(window, nullptr);
     atomic_thread_fence(memory_order_seq_cst);
     for (size_t i = 0; i < window->started_count; i++)
         tryst_keep_first(&error, complete_member(window->started[i]));
-    tryst_keep_first(&error, tryst_window_await_pending(window, NULL));
+    tryst_keep_first(&error, tryst_window_await_pending(window, nullptr));
     free(window->started);
-    window->started = NULL;
+    window->started = nullptr;
     window->access = TRYST_NO_EPOCH;
     return tryst_window_outcome(window, error);
 }

@@ -19,14 +19,14 @@ static struct tryst_range *disjoint_at(const struct tryst_attached *attached, ui
 {
     struct tryst_range **found = tfind(&(struct tryst_range){.begin = address, .end = address + 1},
                                        &attached->disjoint, compare);
-    return found ? *found : NULL;
+    return found ? *found : nullptr;
 }
 
 void tryst_attached_add(struct tryst_attached *attached, uintptr_t base, size_t size)
 {
     struct tryst_range *range = tryst_alloc(sizeof *range);
     *range = (struct tryst_range){.begin = base, .end = base + size};
-    struct tryst_range **placed = size ? tsearch(range, &attached->disjoint, compare) : NULL;
+    struct tryst_range **placed = size ? tsearch(range, &attached->disjoint, compare) : nullptr;
     if (!placed || *placed != range)
         LIST_INSERT_HEAD(&attached->overlapping, range, siblings);
 }
@@ -35,7 +35,7 @@ void tryst_attached_add(struct tryst_attached *attached, uintptr_t base, size_t 
 void tryst_attached_remove(struct tryst_attached *attached, uintptr_t base)
 {
     struct tryst_range *disjoint = disjoint_at(attached, base), *range;
-    struct tryst_range *shortest = disjoint && disjoint->begin == base ? disjoint : NULL;
+    struct tryst_range *shortest = disjoint && disjoint->begin == base ? disjoint : nullptr;
     LIST_FOREACH (range, &attached->overlapping, siblings)
         if (range->begin == base && (!shortest || range->end <= shortest->end))
             shortest = range;
@@ -78,5 +78,5 @@ void tryst_attached_free(struct tryst_attached *attached)
         next = LIST_NEXT(range, siblings);
         free(range);
     }
-    *attached = (struct tryst_attached){NULL};
+    *attached = (struct tryst_attached){nullptr};
 }

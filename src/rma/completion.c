@@ -67,7 +67,7 @@ static bool is_none_pending(void *context)
     struct pending_wait *wait = context;
     const struct tryst_rma_message *oldest = TAILQ_FIRST(wait->pending);
     if (oldest && oldest->number <= wait->last) {
-        tryst_direct_watch(&wait->silence, oldest->member);
+        tryst_direct_watch(&wait->silence, oldest);
         oldest = TAILQ_FIRST(wait->pending);
     }
     return !oldest || oldest->number > wait->last;

@@ -1,5 +1,5 @@
 /* A neighbour that polls answers sooner than a system call returns, and one that computes does not.
- * So requests go as messages until one is late: it has waited twice as long as cross-memory attach
+ * So requests go as messages until one is late: it has waited about as long as cross-memory attach
  * would have taken. Attach then serves until that request is answered, and for as long again. */
 #include "direct.h"
 
@@ -11,11 +11,11 @@
 
 enum { POLLS_PER_LOOK = 32 };
 
-#define CREDIT_MAX TRYST_MILLISECOND
+constexpr uint64_t CREDIT_MAX = TRYST_MILLISECOND;
 /* Until one has been timed. */
-#define FIRST_CALL_COST TRYST_MICROSECOND
+constexpr uint64_t FIRST_CALL_COST = TRYST_MICROSECOND;
 /* From this size on, a call's time is that of its bytes. */
-#define LONG_CALL (16 * TRYST_KIB)
+constexpr size_t LONG_CALL = 16 * TRYST_KIB;
 
 static struct tryst_memory *memory_of(const struct tryst_member *member)
 {
@@ -90,7 +90,7 @@ static bool attach(struct tryst_rma_message *message)
     size_t size = message->head.size, most = memory_of(member)->rma_max;
     uint64_t began = tryst_now();
     for (size_t done = 0; done < size; done += most)
-        if (start(message, member->control->base, done, tryst_min(most, size - done), NULL) !=
+        if (start(message, member->control->base, done, tryst_min(most, size - done), nullptr) !=
             TRYST_DONE)
             return false;
     learn_cost(member->peer, tryst_now() - began, size);
@@ -110,6 +110,15 @@ static uint64_t attach_time(const struct tryst_rma_peer *peer, size_t size)
            (uint64_t) (peer->byte_cost * (float) size);
 }
 
+/* A write's reply follows its data. A get's only has to begin, but both cores then move its data,
+ * which is worth a short wait. */
+static uint64_t patience_for(const struct tryst_rma_message *oldest)
+{
+    const struct tryst_member *member = oldest->member;
+    size_t read = oldest->head.verb == TRYST_RMA_GET ? oldest->head.size : 0;
+    return attach_time(member->peer, 2 * member->unconfirmed_bytes + read / 4);
+}
+
 /* The target still answers. A rendezvous for that would keep its MPI_Win_wait until this rank
  * polls.
  */
@@ -121,10 +130,12 @@ static bool may_take_over(const struct tryst_rma_message *message)
             message->head.size < member->peer->rendezvous_min);
 }
 
-void tryst_direct_watch(struct tryst_silence *silence, struct tryst_member *member)
+void tryst_direct_watch(struct tryst_silence *silence, const struct tryst_rma_message *oldest)
 {
+    struct tryst_member *member = oldest->member;
     struct tryst_rma_peer *peer = member->peer;
     if (++silence->polls % POLLS_PER_LOOK || STAILQ_EMPTY(&member->unanswered) ||
+        (oldest->holds & TRYST_HOLD_RENDEZVOUS && oldest->head.verb == TRYST_RMA_GET) ||
         !can_attach(member))
         return;
     uint64_t now = tryst_now();
@@ -132,7 +143,7 @@ void tryst_direct_watch(struct tryst_silence *silence, struct tryst_member *memb
         *silence = (struct tryst_silence){0, peer->records, now, member};
         return;
     }
-    if (now - silence->since < 2 * attach_time(peer, member->unconfirmed_bytes))
+    if (now - silence->since < patience_for(oldest))
         return;
     peer->late_since = peer->late_since ? peer->late_since : silence->since;
     silence->since = now;
@@ -197,8 +208,9 @@ bool tryst_direct_start(struct tryst_rma_message *message)
     const struct tryst_member *member = message->member;
     if (memory_of(member)->style == TRYST_RMA_OFFLOADED)
         return is_plain(message) && may_go_direct(member) && start_on_device(message);
-    return (member->peer->late_since || member->peer->attach_credit) && is_plain(message) &&
-           can_attach(member) && attach(message);
+    const struct tryst_rma_peer *peer = member->peer;
+    return (peer->late_since || peer->attach_credit >= attach_time(peer, message->head.size)) &&
+           is_plain(message) && can_attach(member) && attach(message);
 }
 
 /* Without a key, the origin goes on with messages. */

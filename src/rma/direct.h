@@ -15,8 +15,8 @@ struct tryst_silence {
     const struct tryst_member *member;
 };
 
-/* For each poll of a wait on this member. If it is slow to answer, its gets go direct after all. */
-void tryst_direct_watch(struct tryst_silence *silence, struct tryst_member *member);
+/* For each poll of a wait. If the target is slow to answer, its gets go direct after all. */
+void tryst_direct_watch(struct tryst_silence *silence, const struct tryst_rma_message *oldest);
 void tryst_direct_note_late_record(struct tryst_rma_peer *peer);
 
 static inline void tryst_direct_note_record(struct tryst_rma_peer *peer)

@@ -11,7 +11,7 @@ struct tryst_window_part tryst_window_lay_out(struct tryst_window_part *parts, s
         size_t size = parts[i].size;
         size_t offset =
             whole.may_pad && size ? tryst_round_up(whole.size, parts[i].alignment) : whole.size;
-        if (offset < whole.size || __builtin_add_overflow(offset, size, &whole.size))
+        if (offset < whole.size || ckd_add(&whole.size, offset, size))
             return (struct tryst_window_part){.size = SIZE_MAX};
         parts[i].offset = size || i == 0 ? offset : TRYST_NO_OFFSET;
     }

@@ -8,11 +8,11 @@
 enum { SPARE_MESSAGES_MAX = 256 };
 
 /* What a target may have to keep until it grants a lock. */
-#define EARLY_BYTES_MAX (64 * TRYST_KIB)
+constexpr size_t EARLY_BYTES_MAX = 64 * TRYST_KIB;
 /* What it may have to keep of the old values that fetches have asked for. */
-#define FETCHING_BYTES_MAX TRYST_MIB
+constexpr size_t FETCHING_BYTES_MAX = TRYST_MIB;
 /* Per turn, so that what the peer sends meanwhile is taken in as well. */
-#define TURN_BYTES (512 * TRYST_KIB)
+constexpr size_t TURN_BYTES = 512 * TRYST_KIB;
 
 int tryst_member_find_peer(struct tryst_member *member)
 {
@@ -58,7 +58,7 @@ struct tryst_rma_message *tryst_message_create(struct tryst_member *member,
     message->member = member;
     message->head = (struct tryst_wire_rma){
         .verb = verb, .window = member->entry.number, .source = window->rank};
-    message->payload = message->result = tryst_data_contiguous(NULL, 0);
+    message->payload = message->result = tryst_data_contiguous(nullptr, 0);
     memset(&message->unit, 0,
            offsetof(struct tryst_rma_message, number) - offsetof(struct tryst_rma_message, unit));
     window->messages++;
@@ -102,9 +102,9 @@ void tryst_message_conclude(struct tryst_rma_message *message)
         callbacks->complete_request(message->request, message->error);
     else
         tryst_keep_first(&window->error, message->error);
-    message->result = tryst_data_contiguous(NULL, 0);
+    message->result = tryst_data_contiguous(nullptr, 0);
     message->holds_types = false;
-    message->request = NULL;
+    message->request = nullptr;
 }
 
 static void recycle(struct tryst_rma_message *message)
@@ -331,7 +331,7 @@ static void orphan_device_operations(struct tryst_member *member)
             continue;
         message->error = member->error;
         tryst_message_conclude(message);
-        message->member = NULL;
+        message->member = nullptr;
         window->messages--;
         TAILQ_INSERT_TAIL(&window->set->orphans, message, of_window);
     }
@@ -353,7 +353,7 @@ void tryst_messages_drop(struct tryst_member *member)
         member->window->unanswered_count--;
         drop(message, TRYST_HOLD_UNANSWERED);
     }
-    member->confirming_write = NULL;
+    member->confirming_write = nullptr;
     orphan_device_operations(member);
     tryst_member_set_active(member, false);
 }

@@ -37,7 +37,7 @@ struct tryst_rma_message {
     uint64_t number, departure;
     STAILQ_ENTRY(tryst_rma_message) next, next_unanswered;
     TAILQ_ENTRY(tryst_rma_message) of_member, of_window;
-    _Alignas(max_align_t) char few_bytes[2 * TRYST_SWAP_MAX];
+    alignas(max_align_t) char few_bytes[2 * TRYST_SWAP_MAX];
     struct tryst_rma rma;
 };
 

@@ -197,7 +197,7 @@ int tryst_window_issue(struct tryst_window *window, const struct tryst_rma_call 
     struct tryst_data target = {
         {call->map, tryst_address((uintptr_t) member->base + displacement), call->bounds.stride},
         call->size,
-        NULL};
+        nullptr};
     if (window->is_dynamic && !tryst_window_holds(window, &target, call->bounds, 0, call->size))
         return refuse_unattached(member);
     return tryst_access_mapped(member, call, &target);
@@ -251,7 +251,7 @@ bool tryst_origin_take_reply(struct tryst_member *member, const struct tryst_wir
         STAILQ_REMOVE_HEAD(&member->unanswered, next_unanswered);
         member->window->unanswered_count--;
         if (member->confirming_write == message)
-            member->confirming_write = NULL;
+            member->confirming_write = nullptr;
         tryst_message_release(message, TRYST_HOLD_UNANSWERED);
     }
     return true;

@@ -140,10 +140,10 @@ int tryst_window_unlock_all(struct tryst_window *window)
     if (window->access != TRYST_LOCK_ALL_EPOCH)
         return tryst_window_refuse(window, "the window is not locked. Call MPI_Win_lock_all first");
     struct tryst_member *member;
-    int error = tryst_window_await_device(window, NULL);
+    int error = tryst_window_await_device(window, nullptr);
     LIST_FOREACH (member, &window->known, of_window)
         tryst_keep_first(&error, request_unlock(member));
-    tryst_keep_first(&error, tryst_window_await_pending(window, NULL));
+    tryst_keep_first(&error, tryst_window_await_pending(window, nullptr));
     window->access = TRYST_NO_EPOCH;
     window->admits_all = false;
     tryst_keep_first(&error, release_all(window) ? give_way(window) : tryst_window_sync(window));
@@ -191,5 +191,5 @@ int tryst_window_flush_all(struct tryst_window *window, bool is_local)
 {
     if (window->access < TRYST_LOCK_EPOCH)
         return refuse_flush(window);
-    return finish_flush(window, NULL, is_local ? 0 : tryst_window_request_flushes(window));
+    return finish_flush(window, nullptr, is_local ? 0 : tryst_window_request_flushes(window));
 }

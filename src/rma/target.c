@@ -46,11 +46,11 @@ static bool locate(struct request request, struct tryst_data *target)
     const struct tryst_window *window = request.origin->window;
     const struct tryst_target_layout *layout = &request.origin->layout;
     *target = (struct tryst_data){
-        {head->flags & TRYST_RMA_HAS_LAYOUT ? layout->map : NULL,
+        {head->flags & TRYST_RMA_HAS_LAYOUT ? layout->map : nullptr,
          tryst_address((uintptr_t) tryst_window_self(window)->base + head->displacement),
          layout->bounds.stride},
         head->offset + head->size,
-        NULL};
+        nullptr};
     return tryst_window_holds(window, target, layout->bounds, head->offset, head->size);
 }
 
@@ -62,7 +62,7 @@ static void begin_access(struct tryst_rma_message *message, const struct tryst_d
     origin->accesses++;
     if (target->items.map) {
         message->map = origin->layout.map;
-        origin->layout.map = NULL;
+        origin->layout.map = nullptr;
     }
 }
 
@@ -73,7 +73,7 @@ static enum outcome put(struct request request)
     request.origin->has_strayed |= !is_inside;
     if (request.head->flags & TRYST_RMA_RENDEZVOUS) {
         struct tryst_rma_message *message = tryst_message_create(request.origin, TRYST_RMA_REPLY);
-        message->result = is_inside ? target : tryst_data_contiguous(NULL, 0);
+        message->result = is_inside ? target : tryst_data_contiguous(nullptr, 0);
         begin_access(message, &target);
         bool is_sound = tryst_message_accept(message, request.head, request.data, request.size);
         tryst_message_release(message, 0);
@@ -130,9 +130,9 @@ static enum outcome accumulate(struct request request)
     }
     if (!tryst_accumulate_lock_try(control))
         return BLOCKED;
-    struct tryst_rma_message *reply = fetches ? create_reply(request) : NULL;
+    struct tryst_rma_message *reply = fetches ? create_reply(request) : nullptr;
     tryst_accumulate(&target, head->offset, head->size, &reduction, request.data,
-                     fetches ? tryst_message_make_room(reply, head->size) : NULL);
+                     fetches ? tryst_message_make_room(reply, head->size) : nullptr);
     tryst_accumulate_lock_release(control);
     if (!fetches)
         return DONE;
@@ -144,7 +144,7 @@ static void forget_layout(struct tryst_target_layout *layout)
 {
     tryst_typemap_free(layout->map);
     free(layout->bytes);
-    *layout = (struct tryst_target_layout){.map = NULL};
+    *layout = (struct tryst_target_layout){.map = nullptr};
 }
 
 static enum outcome take_layout(struct request request)

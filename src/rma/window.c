@@ -147,7 +147,8 @@ bool tryst_windows_take(struct tryst_windows *set, struct tryst_rma_peer *peer,
     if (record->header_size != sizeof head)
         return false;
     memcpy(&head, record->header, sizeof head);
-    struct tryst_window *window = head.window < set->capacity ? set->by_number[head.window] : NULL;
+    struct tryst_window *window =
+        head.window < set->capacity ? set->by_number[head.window] : nullptr;
     if (!window || head.source >= window->ranks || head.source == window->rank)
         return false;
     tryst_direct_note_record(peer);
@@ -182,7 +183,7 @@ void tryst_member_fail(struct tryst_member *member, int error)
     tryst_messages_drop(member);
     if (member->peer)
         LIST_REMOVE(member, of_peer);
-    member->peer = NULL;
+    member->peer = nullptr;
 }
 
 void tryst_rma_remove_peer(struct tryst_rma_peer *peer, int error)
@@ -212,7 +213,7 @@ void tryst_window_destroy(struct tryst_window *window)
     tryst_direct_withdraw(window);
     tryst_attached_free(&window->attached);
     set->served -= window->is_open && window->is_served;
-    set->by_number[window->number] = NULL;
+    set->by_number[window->number] = nullptr;
     set->first_free = tryst_min(set->first_free, window->number);
     free(window->private_control);
     free(window->started);

@@ -81,7 +81,7 @@ unsigned tryst_chooser_pick(struct tryst_chooser *chooser, unsigned set)
 /* Unlike a mean, it is not moved by an interruption or by the first touch of a page. */
 static float median(const float *samples, unsigned count)
 {
-    float sorted[TRYST_SAMPLES_KEPT] = {0};
+    float sorted[TRYST_SAMPLES_KEPT] = {};
     for (unsigned i = 0, at; i < count; i++) {
         for (at = i; at > 0 && sorted[at - 1] > samples[i]; at--)
             sorted[at] = sorted[at - 1];

@@ -5,8 +5,7 @@
 #ifdef __x86_64__
 #include <immintrin.h>
 
-__attribute__((target("avx512f"))) static void stream_avx512(char *to, const char *from,
-                                                             size_t size)
+[[gnu::target("avx512f")]] static void stream_avx512(char *to, const char *from, size_t size)
 {
     for (size_t i = 0; i < size; i += sizeof(__m512i))
         _mm512_stream_si512((void *) (to + i), _mm512_loadu_si512(from + i));
@@ -43,7 +42,7 @@ void tryst_copy_past_cache(void *to, const void *from, size_t size)
 void tryst_buffer_pack_in_steps(struct tryst_buffer *buffer, size_t offset, void *to, size_t size,
                                 bool past_cache)
 {
-    _Alignas(TRYST_LINE) char packed[16 * TRYST_KIB];
+    alignas(TRYST_LINE) char packed[16 * TRYST_KIB];
     for (size_t done = 0, part; done < size; done += part) {
         char *from = packed;
         if (tryst_buffer_is_fine(buffer)) {

@@ -32,6 +32,6 @@ void tryst_fatal(const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     fprintf(stderr, "Tryst: %s\n", text);
-    fflush(NULL);
+    fflush(nullptr);
     _exit(EXIT_FAILURE); /* an exit handler might call MPI_Finalize */
 }

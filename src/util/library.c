@@ -11,11 +11,11 @@ static void *open_keeping_signals(const char *path)
     static const int taken[] = {SIGHUP, SIGINT, SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGTERM};
     struct sigaction actions[TRYST_COUNT_OF(taken)];
     for (size_t i = 0; i < TRYST_COUNT_OF(taken); i++)
-        sigaction(taken[i], NULL, &actions[i]);
+        sigaction(taken[i], nullptr, &actions[i]);
     void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
     if (!getenv("UCX_HANDLE_ERRORS")) /* unless the user asks for that */
         for (size_t i = 0; i < TRYST_COUNT_OF(taken); i++)
-            sigaction(taken[i], &actions[i], NULL);
+            sigaction(taken[i], &actions[i], nullptr);
     return library;
 }
 

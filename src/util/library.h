@@ -10,7 +10,7 @@ struct tryst_symbol {
 };
 
 /* For a list of functions, declares and fills a table `struct { LIST(TRYST_FUNCTION) } api`. */
-#define TRYST_FUNCTION(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
+#define TRYST_FUNCTION(name) typeof(name) *name; // NOLINT(bugprone-macro-parentheses)
 
 /* The library stays loaded. False with tryst_error(). */
 bool tryst_library_load(const char *path, const struct tryst_symbol *symbols, size_t count,

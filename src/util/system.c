@@ -50,7 +50,7 @@ uint64_t tryst_random(void)
 
 void tryst_futex_wait(_Atomic int *word, int value)
 {
-    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, NULL);
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, nullptr);
 }
 
 void tryst_futex_wake(_Atomic int *word)

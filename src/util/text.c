@@ -55,7 +55,7 @@ bool tryst_read_size(const char *text, size_t *size)
     for (size_t power = 0; power < TRYST_COUNT_OF(units); power++)
         for (size_t i = 0; i < TRYST_COUNT_OF(*units); i++)
             if (tryst_is_word(end, units[power][i]))
-                return !__builtin_mul_overflow(number, (size_t) 1 << 10 * power, size);
+                return !ckd_mul(size, number, (size_t) 1 << 10 * power);
     return false;
 }
 

@@ -20,13 +20,13 @@ sigset_t tryst_block_signals(void)
 
 void tryst_restore_signals(const sigset_t *mask)
 {
-    pthread_sigmask(SIG_SETMASK, mask, NULL);
+    pthread_sigmask(SIG_SETMASK, mask, nullptr);
 }
 
 int tryst_thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
 {
     sigset_t mask = tryst_block_signals();
-    int error = pthread_create(thread, NULL, run, context);
+    int error = pthread_create(thread, nullptr, run, context);
     tryst_restore_signals(&mask);
     return error;
 }
@@ -39,7 +39,7 @@ void tryst_thread_prefer_short_slices(void)
         int32_t nice;
         uint32_t priority;
         uint64_t runtime, deadline, period;
-    } attributes = {0};
+    } attributes = {};
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) ||
         attributes.policy != SCHED_OTHER)
         return;

@@ -24,7 +24,7 @@ static bool expose(struct tryst_memory *memory, void *base, size_t size, unsigne
 {
     (void) memory, (void) access;
     touch(base, size);
-    *region = (struct tryst_region){0};
+    *region = (struct tryst_region){};
     return true;
 }
 
@@ -120,7 +120,7 @@ static void write_header(void *owner, enum tryst_packet packet, size_t cookie_si
 static void finished(void *owner, bool succeeded)
 {
     (void) succeeded;
-    *(struct tryst_transfer **) owner = NULL;
+    *(struct tryst_transfer **) owner = nullptr;
 }
 
 /* The fuzzer could not guess the key, nor soon the head of a connect request's address. */

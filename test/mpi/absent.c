@@ -226,12 +226,12 @@ static void *converse(void *argument)
         }
         data_close(&data);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void *await_own_rank(void *unused)
 {
-    MPI_Recv(NULL, 0, MPI_BYTE, rank, 99, WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_BYTE, rank, 99, WORLD, MPI_STATUS_IGNORE);
     return unused;
 }
 
@@ -239,14 +239,14 @@ TEST(threads)
 {
     pthread_t sleeper, talkers[3];
     int tags[] = {0, 1, 2};
-    CHECK(!pthread_create(&sleeper, NULL, await_own_rank, NULL));
+    CHECK(!pthread_create(&sleeper, nullptr, await_own_rank, nullptr));
     for (size_t i = 0; i < COUNT_OF(talkers); i++)
-        CHECK(!pthread_create(&talkers[i], NULL, converse, &tags[i]));
+        CHECK(!pthread_create(&talkers[i], nullptr, converse, &tags[i]));
     for (size_t i = 0; i < COUNT_OF(talkers); i++)
-        pthread_join(talkers[i], NULL);
+        pthread_join(talkers[i], nullptr);
     usleep(50000);
-    MPI_Send(NULL, 0, MPI_BYTE, rank, 99, WORLD);
-    pthread_join(sleeper, NULL);
+    MPI_Send(nullptr, 0, MPI_BYTE, rank, 99, WORLD);
+    pthread_join(sleeper, nullptr);
     CHECK(counter("sleeps") > 0);
 }
 
@@ -258,14 +258,14 @@ static void *test_for_ever(void *request)
     is_tester = true;
     for (int done = 0; !done;)
         MPI_Test(request, &done, MPI_STATUS_IGNORE);
-    return NULL;
+    return nullptr;
 }
 
 /* Holds the first yield of the testing thread until the other has been through MPI. */
 int sched_yield(void)
 {
     if (is_tester) {
-        struct timespec deadline = {.tv_sec = time(NULL) + (time_t) PATIENCE};
+        struct timespec deadline = {.tv_sec = time(nullptr) + (time_t) PATIENCE};
         is_tester = false;
         sem_post(&tester_yields);
         CHECK(!sem_timedwait(&other_is_through, &deadline));
@@ -279,9 +279,9 @@ TEST(threads_test_yields)
     pthread_t tester;
     MPI_Request request;
     CHECK(!sem_init(&tester_yields, 0, 0) && !sem_init(&other_is_through, 0, 0));
-    MPI_Irecv(NULL, 0, MPI_BYTE, rank, 0, WORLD, &request);
-    CHECK(!pthread_create(&tester, NULL, test_for_ever, &request) && !sem_wait(&tester_yields));
-    MPI_Send(NULL, 0, MPI_BYTE, rank, 0, WORLD);
+    MPI_Irecv(nullptr, 0, MPI_BYTE, rank, 0, WORLD, &request);
+    CHECK(!pthread_create(&tester, nullptr, test_for_ever, &request) && !sem_wait(&tester_yields));
+    MPI_Send(nullptr, 0, MPI_BYTE, rank, 0, WORLD);
     sem_post(&other_is_through);
-    pthread_join(tester, NULL);
+    pthread_join(tester, nullptr);
 }

@@ -146,7 +146,7 @@ TEST(background_callbacks)
     struct data data = data_open(ODD_BLOCKS, MIB);
     MPI_Datatype type;
     MPI_Type_dup(data.type, &type);
-    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, delete_on_own_thread, &key, NULL);
+    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, delete_on_own_thread, &key, nullptr);
     MPI_Type_set_attr(type, key, &deletions);
     flags_open();
     if (rank == 0) {
@@ -172,7 +172,7 @@ static size_t survey_threads(const char *name, const char *field, int base, unsi
     glob_t paths;
     size_t count = 0;
     *all = ~0ULL;
-    CHECK(!glob("/proc/self/task/*/status", 0, NULL, &paths));
+    CHECK(!glob("/proc/self/task/*/status", 0, nullptr, &paths));
     for (size_t i = 0; i < paths.gl_pathc; i++) {
         char text[4096] = "";
         FILE *status = fopen(paths.gl_pathv[i], "r");
@@ -180,12 +180,12 @@ static size_t survey_threads(const char *name, const char *field, int base, unsi
             continue; /* it has just ended */
         bool counts =
             fread(text, 1, sizeof text - 1, status) &&
-            strtol(paths.gl_pathv[i] + strlen("/proc/self/task/"), NULL, 10) != gettid() &&
+            strtol(paths.gl_pathv[i] + strlen("/proc/self/task/"), nullptr, 10) != gettid() &&
             !strncmp(text + strlen("Name:\t"), name, strlen(name));
         fclose(status);
         count += counts;
         if (counts)
-            *all &= strtoull(strstr(text, field) + strlen(field), NULL, base);
+            *all &= strtoull(strstr(text, field) + strlen(field), nullptr, base);
     }
     globfree(&paths);
     return count;
@@ -204,7 +204,8 @@ TEST(background_signals)
     unsigned long long blocked;
     sigset_t own;
     int status;
-    CHECK(survey_threads("", "SigBlk:", 16, &blocked) && !pthread_sigmask(SIG_BLOCK, NULL, &own));
+    CHECK(survey_threads("", "SigBlk:", 16, &blocked) &&
+          !pthread_sigmask(SIG_BLOCK, nullptr, &own));
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         CHECK(blocked >> (numbers[i] - 1) & 1 && !sigismember(&own, numbers[i]));
     pid_t child = fork();
@@ -220,7 +221,7 @@ TEST(background_intake)
     enum { SIZE = 10000, SENDS = 20000 };
     static char message[SIZE];
     MPI_Request last;
-    MPI_Irecv(NULL, 0, MPI_BYTE, !rank, 1, WORLD, &last);
+    MPI_Irecv(nullptr, 0, MPI_BYTE, !rank, 1, WORLD, &last);
     size_t before = memory("VmHWM");
     flags_open();
     if (rank == 1) {
@@ -235,7 +236,7 @@ TEST(background_intake)
         else
             MPI_Recv(message, SIZE, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
     flag_raise(0);
-    MPI_Send(NULL, 0, MPI_BYTE, !rank, 1, WORLD);
+    MPI_Send(nullptr, 0, MPI_BYTE, !rank, 1, WORLD);
     MPI_Wait(&last, MPI_STATUS_IGNORE);
 }
 
@@ -256,9 +257,9 @@ TEST(background_rests)
     MPI_Barrier(WORLD);
     for (int tries = 0; count_wakings_within(200000); tries++)
         CHECK(tries < 20);
-    MPI_Irecv(NULL, 0, MPI_BYTE, rank, 0, WORLD, &request);
+    MPI_Irecv(nullptr, 0, MPI_BYTE, rank, 0, WORLD, &request);
     CHECK(count_wakings_within(500000) < 50);
-    MPI_Send(NULL, 0, MPI_BYTE, rank, 0, WORLD);
+    MPI_Send(nullptr, 0, MPI_BYTE, rank, 0, WORLD);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
@@ -309,7 +310,7 @@ static void report_end_of_thread(void)
 TEST_STARTING_MPI(background_exit)
 {
     CHECK(!atexit(report_end_of_thread));
-    MPI_Init(NULL, NULL);
+    MPI_Init(nullptr, nullptr);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Win window;
     MPI_Win_create(&ranks, sizeof ranks, 1, MPI_INFO_NULL, WORLD, &window);

@@ -127,7 +127,7 @@ TEST(revoked_collective)
     } else {
         MPI_Request request;
         CHECK(MPI_Barrier(doomed) != MPI_SUCCESS);
-        CHECK(MPI_Irecv(NULL, 0, MPI_BYTE, 0, 0, doomed, &request) != MPI_SUCCESS);
+        CHECK(MPI_Irecv(nullptr, 0, MPI_BYTE, 0, 0, doomed, &request) != MPI_SUCCESS);
     }
     for (int round = 0; round < 100; round++)
         check_allreduce(WORLD, round % 3 ? 1 : 50000, round);

@@ -80,7 +80,7 @@ static void check_errors_return(MPI_Comm *comm)
     MPI_Comm_get_errhandler(*comm, &handler);
     CHECK(handler == MPI_ERRORS_RETURN);
     MPI_Errhandler_free(&handler);
-    CHECK(MPI_Send(NULL, -1, MPI_INT, 0, 0, *comm) != MPI_SUCCESS);
+    CHECK(MPI_Send(nullptr, -1, MPI_INT, 0, 0, *comm) != MPI_SUCCESS);
     MPI_Comm_free(comm);
 }
 

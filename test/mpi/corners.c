@@ -210,7 +210,7 @@ static unsigned char *map(void *place)
 /* A stale registration would show the old pages. */
 TEST(remapped)
 {
-    unsigned char *mapped = NULL, *allocated = NULL;
+    unsigned char *mapped = nullptr, *allocated = nullptr;
     for (int i = 0; rank < 2 && i < 6; i++) {
         mapped = map(mapped);
         transfer_at(mapped, LARGE, i, 0);
@@ -227,7 +227,7 @@ TEST(remapped)
 
 TEST(read_only)
 {
-    unsigned char *mapped = map(NULL);
+    unsigned char *mapped = map(nullptr);
     if (rank < 2)
         transfer_at(mapped, LARGE, 1, PROT_READ);
     munmap(mapped, LARGE);
@@ -238,7 +238,7 @@ TEST(forked)
 {
     if (rank > 1)
         return;
-    unsigned char *mapped = map(NULL);
+    unsigned char *mapped = map(nullptr);
     int gate[2], status;
     transfer_at(mapped, LARGE, 1, 0);
     CHECK(!pipe(gate));
@@ -309,7 +309,7 @@ TEST_STARTING_MPI(freed_requests)
 {
     MPI_Request request;
     MPI_Comm comm;
-    MPI_Init(NULL, NULL);
+    MPI_Init(nullptr, nullptr);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_dup(WORLD, &comm);
     struct data data = data_open(ODD_BLOCKS, 64 * MIB);

@@ -45,7 +45,7 @@ TEST(spawned)
 static void spawn(int children)
 {
     MPI_Comm other_job;
-    MPI_Comm_spawn(program, (char *[]){"spawned", NULL}, children, MPI_INFO_NULL, 0, WORLD,
+    MPI_Comm_spawn(program, (char *[]){"spawned", nullptr}, children, MPI_INFO_NULL, 0, WORLD,
                    &other_job, MPI_ERRCODES_IGNORE);
     talk_and_part(&other_job, false);
 }
@@ -227,7 +227,7 @@ TEST(join)
     MPI_Bcast(&address, sizeof address, MPI_BYTE, 0, WORLD);
     CHECK(rank == 0 || !connect(own, generic, size));
     MPI_Comm joined;
-    MPI_Comm_join(rank == 0 ? accept(own, NULL, NULL) : own, &joined);
+    MPI_Comm_join(rank == 0 ? accept(own, nullptr, nullptr) : own, &joined);
     talk_and_part(&joined, rank);
 }
 

@@ -115,7 +115,7 @@ TEST(eager_buffering)
                     receive_as(round % 2 ? ODD_BLOCKS : CONTIGUOUS, size, size, round);
             }
             data_close(&data);
-            MPI_Sendrecv(NULL, 0, MPI_BYTE, !rank, 999, NULL, 0, MPI_BYTE, !rank, 999, WORLD,
+            MPI_Sendrecv(nullptr, 0, MPI_BYTE, !rank, 999, nullptr, 0, MPI_BYTE, !rank, 999, WORLD,
                          MPI_STATUS_IGNORE);
         }
         withdrawn = (int) counter("offers_withdrawn");

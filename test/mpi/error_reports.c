@@ -13,7 +13,7 @@ TEST(truncated_nonblocking_collective)
 {
     CHECK(ranks == 2);
     MPI_Comm comm = open_forgiving();
-    int mine[2] = {0}, all[2];
+    int mine[2] = {}, all[2];
     MPI_Request request;
     MPI_Igather(mine, 1 + rank, MPI_INT, all, 1, MPI_INT, 0, comm, &request);
     CHECK((MPI_Wait(&request, MPI_STATUS_IGNORE) != MPI_SUCCESS) == (rank == 0));
@@ -36,12 +36,12 @@ TEST(long_error_text)
 {
     CHECK(ranks == 2);
     MPI_Comm comm = open_forgiving();
-    int mine[2] = {0}, all[2], index, count;
+    int mine[2] = {}, all[2], index, count;
     int error = MPI_Gather(mine, 1 + rank, MPI_INT, all, 1, MPI_INT, 0, comm);
     CHECK((error != MPI_SUCCESS) == (rank == 0));
     MPI_T_cvar_handle handle;
     CHECK(MPI_T_cvar_get_index("MPIR_CVAR_CHOP_ERROR_STACK", &index) == MPI_SUCCESS);
-    MPI_T_cvar_handle_alloc(index, NULL, &handle, &count);
+    MPI_T_cvar_handle_alloc(index, nullptr, &handle, &count);
     for (int width = 60; width < 250; width++) {
         CHECK(MPI_T_cvar_write(handle, &width) == MPI_SUCCESS);
         check_text_fits(error);

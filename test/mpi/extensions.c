@@ -4,7 +4,7 @@
 TEST_STARTING_MPI(tool_leaves_early)
 {
     int provided, before, after;
-    MPI_Init(NULL, NULL);
+    MPI_Init(nullptr, nullptr);
     MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
     MPI_T_pvar_get_num(&before);
     MPI_T_finalize();

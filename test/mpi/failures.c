@@ -28,7 +28,7 @@ static void take_steps(bool sending, int steps)
     struct data data = data_open(rank % 3 ? CONTIGUOUS : ODD_BLOCKS, 64 * MIB);
     MPI_Request request;
     int done;
-    MPI_Recv(NULL, 0, MPI_BYTE, 0, 1, WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_BYTE, 0, 1, WORLD, MPI_STATUS_IGNORE);
     if (sending)
         MPI_Isend(data.base, 1, data.type, 0, 0, WORLD, &request);
     else if (steps > 0)
@@ -40,7 +40,7 @@ static void take_steps(bool sending, int steps)
 static int transfer_with(int victim, bool sending, void *bytes)
 {
     int class;
-    MPI_Send(NULL, 0, MPI_BYTE, victim, 1, WORLD);
+    MPI_Send(nullptr, 0, MPI_BYTE, victim, 1, WORLD);
     MPI_Error_class(sending
                         ? MPI_Send(bytes, 64 * MIB, MPI_BYTE, victim, 0, WORLD)
                         : MPI_Recv(bytes, 64 * MIB, MPI_BYTE, victim, 0, WORLD, MPI_STATUS_IGNORE),
@@ -119,7 +119,7 @@ TEST(struck)
         transfer_with(1, step % 2 == 0, bytes);
         free(bytes);
     }
-    MPI_Recv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 2, WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, 2, WORLD, MPI_STATUS_IGNORE);
 }
 
 /* Needs a time-out of a second. Rank 1 computes before the first contact, with a rendezvous under

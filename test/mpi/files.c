@@ -44,7 +44,7 @@ TEST(refused_write)
 
 static void check_external(const void *value, MPI_Datatype type, const char *bytes, MPI_Aint size)
 {
-    char stream[32], back[32] = {0}, again[32];
+    char stream[32], back[32] = {}, again[32];
     MPI_Aint position = 0;
     MPI_Pack_external("external32", value, 1, type, stream, sizeof stream, &position);
     CHECK(position == size && !memcmp(stream, bytes, size));
@@ -100,7 +100,7 @@ static MPI_File interleaved(const char *path, int mode)
 
 TEST(refused_collective_io)
 {
-    char data[4096] = {0}, path[] = "/tmp/tryst-test-XXXXXX";
+    char data[4096] = {}, path[] = "/tmp/tryst-test-XXXXXX";
     if (rank == 0)
         close(mkstemp(path));
     MPI_Bcast(path, sizeof path, MPI_CHAR, 0, WORLD);

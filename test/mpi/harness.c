@@ -23,7 +23,7 @@ unsigned long long counter(const char *name)
     if (!session) {
         CHECK(!MPI_T_pvar_session_create(&session) && !MPI_T_pvar_get_num(&count));
         for (int i = 0, one; i < count && i < VARIABLES_MAX; i++)
-            MPI_T_pvar_handle_alloc(session, i, NULL, &handles[i], &one);
+            MPI_T_pvar_handle_alloc(session, i, nullptr, &handles[i], &one);
     }
     unsigned long long value;
     snprintf(full_name, sizeof full_name, "tryst_%s", name);
@@ -42,7 +42,7 @@ size_t memory(const char *field)
         CHECK(fgets(line, sizeof line, status));
     while (strncmp(line, field, strlen(field)) != 0);
     fclose(status);
-    return strtoul(strchr(line, ':') + 1, NULL, 10) * KIB;
+    return strtoul(strchr(line, ':') + 1, nullptr, 10) * KIB;
 }
 
 bool setting_is(const char *name, const char *value)
@@ -54,7 +54,7 @@ bool setting_is(const char *name, const char *value)
 unsigned long number_setting(const char *name, unsigned long otherwise)
 {
     const char *text = getenv(name);
-    return text ? strtoul(text, NULL, 10) : otherwise;
+    return text ? strtoul(text, nullptr, 10) : otherwise;
 }
 
 bool error_says(int error, const char *words)
@@ -149,7 +149,7 @@ void flags_open(void)
     MPI_Bcast(name, sizeof name, MPI_CHAR, 0, WORLD);
     int fd = shm_open(name, O_CREAT | O_RDWR, 0600);
     CHECK(fd >= 0 && !ftruncate(fd, FLAGS));
-    flags = mmap(NULL, FLAGS, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    flags = mmap(nullptr, FLAGS, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     CHECK(flags != MAP_FAILED);
     close(fd);
     MPI_Barrier(WORLD);

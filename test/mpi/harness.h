@@ -88,9 +88,9 @@ void run_test(const char *name);
 
 #define DEFINE_TEST(name, starts_mpi)                                                              \
     static void test_##name(void);                                                                 \
-    __attribute__((constructor)) static void register_##name(void)                                 \
+    [[gnu::constructor]] static void register_##name(void)                                         \
     {                                                                                              \
-        static struct test test = {#name, test_##name, starts_mpi, NULL};                          \
+        static struct test test = {#name, test_##name, starts_mpi, nullptr};                       \
         register_test(&test);                                                                      \
     }                                                                                              \
     static void test_##name(void)

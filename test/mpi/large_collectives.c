@@ -12,7 +12,7 @@
 /* Blocks of this size, a multiple of WINDOW. The first and last byte of each are private. */
 static unsigned char *open_blocks(int blocks, size_t size)
 {
-    unsigned char *base = mmap(NULL, blocks * size, PROT_READ | PROT_WRITE,
+    unsigned char *base = mmap(nullptr, blocks * size, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     int file = memfd_create("window", 0);
     CHECK(base != MAP_FAILED && !ftruncate(file, WINDOW));

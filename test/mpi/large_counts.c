@@ -14,7 +14,7 @@ enum { RING = 4 << 20, TAIL = 4096 };
 static unsigned char *vast_open(void)
 {
     int ring = memfd_create("ring", 0);
-    unsigned char *base = mmap(NULL, SIZE, PROT_READ | PROT_WRITE,
+    unsigned char *base = mmap(nullptr, SIZE, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     CHECK(ring >= 0 && base != MAP_FAILED && ftruncate(ring, RING) == 0);
     for (MPI_Count at = 0; at < SIZE - TAIL; at += RING)
@@ -54,8 +54,8 @@ static void move(enum call call, unsigned char *data, unsigned char *result, int
         MPI_Get_accumulate_c(data, count, type, result, SIZE, BYTE, target, 0, count, type,
                              MPI_REPLACE, win);
     else
-        MPI_Rget_accumulate_c(NULL, 0, BYTE, result, count, type, target, 0, SIZE, BYTE, MPI_NO_OP,
-                              win, &request);
+        MPI_Rget_accumulate_c(nullptr, 0, BYTE, result, count, type, target, 0, SIZE, BYTE,
+                              MPI_NO_OP, win, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Win_unlock_all(win);
 }
@@ -128,7 +128,8 @@ static void send_large(enum mode mode, unsigned char *data)
     } else if (mode == SYNCHRONOUS) {
         MPI_Ssend_c(data, SIZE, BYTE, 1, 0, WORLD);
     } else if (mode == SEND_RECEIVE) {
-        MPI_Isendrecv_c(data, SIZE, BYTE, 1, 0, NULL, 0, BYTE, MPI_PROC_NULL, 0, WORLD, &request);
+        MPI_Isendrecv_c(data, SIZE, BYTE, 1, 0, nullptr, 0, BYTE, MPI_PROC_NULL, 0, WORLD,
+                        &request);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
 }

@@ -9,7 +9,7 @@ enum { MARKS = 97 };
 
 static unsigned char *zeros(MPI_Count size)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+    void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     CHECK(memory != MAP_FAILED);
     madvise(memory, size, MADV_HUGEPAGE);
@@ -44,7 +44,7 @@ static void check_bounds(MPI_Datatype type, MPI_Count size, MPI_Count first, MPI
     int combiner, small[16];
     MPI_Datatype members[2];
     MPI_Type_get_envelope_c(type, &ints, &addresses, &counts, &types, &combiner);
-    MPI_Type_get_contents_c(type, ints, 0, counts, types, small, NULL, large, members);
+    MPI_Type_get_contents_c(type, ints, 0, counts, types, small, nullptr, large, members);
     bool kept = false;
     for (int i = 0; i < counts; i++)
         kept |= large[i] == PAST_32;

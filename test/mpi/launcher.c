@@ -11,7 +11,7 @@ TEST(long_input)
     char line[32];
     usleep(200000);
     while (fgets(line, sizeof line, stdin)) {
-        CHECK(strtoul(line, NULL, 10) == ++lines);
+        CHECK(strtoul(line, nullptr, 10) == ++lines);
         if (lines % 100000 == 0)
             usleep(10000);
     }
@@ -45,7 +45,7 @@ static MPI_Comm parents(void)
 static MPI_Comm spawn_test(const char *name, int count, MPI_Info info)
 {
     MPI_Comm children;
-    MPI_Comm_spawn(program, (char *[]){(char *) name, NULL}, count, info, 0, WORLD, &children,
+    MPI_Comm_spawn(program, (char *[]){(char *) name, nullptr}, count, info, 0, WORLD, &children,
                    MPI_ERRCODES_IGNORE);
     return children;
 }
@@ -149,7 +149,7 @@ TEST(odd_names)
 
 TEST_STARTING_MPI(child_checks_arguments)
 {
-    char *word = NULL;
+    char *word = nullptr;
     size_t room = 0;
     FILE *words = fopen("/proc/self/cmdline", "r");
     CHECK(words && getdelim(&word, &room, 0, words) > 0 && getdelim(&word, &room, 0, words) > 0);
@@ -157,7 +157,7 @@ TEST_STARTING_MPI(child_checks_arguments)
         CHECK(getdelim(&word, &room, 0, words) > 0 && !strcmp(word, strings[i]));
     free(word);
     fclose(words);
-    MPI_Init(NULL, NULL);
+    MPI_Init(nullptr, nullptr);
     meet_and_part(parents());
     MPI_Finalize();
 }
@@ -176,7 +176,7 @@ TEST(some_ignore_error_codes)
     for (int asking = 0; asking < ranks; asking++) {
         int codes[2] = {-1, -1};
         MPI_Comm children;
-        MPI_Comm_spawn(program, (char *[]){"child_meets", NULL}, 2, MPI_INFO_NULL, 0, WORLD,
+        MPI_Comm_spawn(program, (char *[]){"child_meets", nullptr}, 2, MPI_INFO_NULL, 0, WORLD,
                        &children, rank == asking ? codes : MPI_ERRCODES_IGNORE);
         CHECK(rank != asking || (codes[0] == MPI_SUCCESS && codes[1] == MPI_SUCCESS));
         meet_and_part(children);
@@ -189,7 +189,7 @@ TEST(too_many_arguments)
     memset(long_word, 'x', sizeof long_word - 1);
     for (size_t i = 0; i + 1 < COUNT_OF(many); i++)
         many[i] = "x";
-    char **lists[] = {many, (char *[]){long_word, NULL}};
+    char **lists[] = {many, (char *[]){long_word, nullptr}};
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         MPI_Comm children;
@@ -242,7 +242,7 @@ TEST_STARTING_MPI(names_in_two_sessions)
 TEST_STARTING_MPI(fork_after_finalize)
 {
     int status;
-    MPI_Init(NULL, NULL);
+    MPI_Init(nullptr, nullptr);
     MPI_Finalize();
     pid_t child = fork();
     if (child == 0)

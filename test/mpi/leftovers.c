@@ -95,22 +95,22 @@ TEST(callback_communicates)
     MPI_Datatype type;
     MPI_Request request;
     int comm_key, type_key;
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, communicate, &comm_key, NULL);
-    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, communicate, &type_key, NULL);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, communicate, &comm_key, nullptr);
+    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, communicate, &type_key, nullptr);
     /* For a datatype, the tcp netmod has a known fault: see docs/limits.md. */
     for (int of_type = 0; of_type <= !setting_is("MPIR_CVAR_NEMESIS_NETMOD", "tcp"); of_type++) {
         MPI_Comm_dup(WORLD, &comm);
         MPI_Type_vector(2, MIB / 2, MIB, MPI_BYTE, &type);
         MPI_Type_commit(&type);
-        CHECK(of_type ? !MPI_Type_set_attr(type, type_key, NULL)
-                      : !MPI_Comm_set_attr(comm, comm_key, NULL));
+        CHECK(of_type ? !MPI_Type_set_attr(type, type_key, nullptr)
+                      : !MPI_Comm_set_attr(comm, comm_key, nullptr));
         if (rank == 0)
             CHECK(!MPI_Isend(bytes, 1, type, 1, 0, comm, &request) && !MPI_Request_free(&request));
         else
             MPI_Recv(bytes, 1, type, 0, 0, comm, MPI_STATUS_IGNORE);
         MPI_Type_free(&type);
         MPI_Comm_free(&comm);
-        MPI_Sendrecv(NULL, 0, MPI_BYTE, 1 - rank, 1, NULL, 0, MPI_BYTE, 1 - rank, 1, WORLD,
+        MPI_Sendrecv(nullptr, 0, MPI_BYTE, 1 - rank, 1, nullptr, 0, MPI_BYTE, 1 - rank, 1, WORLD,
                      MPI_STATUS_IGNORE);
         CHECK(deletions == 1 + of_type);
     }

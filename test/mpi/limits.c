@@ -12,7 +12,7 @@ TEST(many_unexpected)
     int count = (int) number_setting("TRYST_TEST_COUNT", 400000), value;
     for (int i = 0; rank == 0 && i < count; i++)
         MPI_Send(&i, 1, MPI_INT, 1, 0, WORLD);
-    MPI_Sendrecv(NULL, 0, MPI_BYTE, 1 - rank, 1, NULL, 0, MPI_BYTE, 1 - rank, 1, WORLD,
+    MPI_Sendrecv(nullptr, 0, MPI_BYTE, 1 - rank, 1, nullptr, 0, MPI_BYTE, 1 - rank, 1, WORLD,
                  MPI_STATUS_IGNORE);
     for (int i = 0; rank == 1 && i < count; i++) {
         MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
@@ -29,12 +29,12 @@ TEST(too_many_requests)
     flags_open();
     if (rank == 1) {
         while (count <= REQUESTS_MAX &&
-               !(error = MPI_Recv_init(NULL, 0, MPI_BYTE, 0, 0, WORLD, &requests[count])))
+               !(error = MPI_Recv_init(nullptr, 0, MPI_BYTE, 0, 0, WORLD, &requests[count])))
             count++;
         CHECK(count > REQUESTS_MAX - 10 && error_says(error, "limit of 5000000 requests"));
-        CHECK(error_says(MPI_Irecv(NULL, 0, MPI_BYTE, 0, 0, WORLD, &extra), "limit"));
-        CHECK(error_says(MPI_Isend(NULL, 0, MPI_BYTE, 0, 0, WORLD, &extra), "limit"));
-        CHECK(error_says(MPI_Issend(NULL, 0, MPI_BYTE, 0, 0, WORLD, &extra), "limit"));
+        CHECK(error_says(MPI_Irecv(nullptr, 0, MPI_BYTE, 0, 0, WORLD, &extra), "limit"));
+        CHECK(error_says(MPI_Isend(nullptr, 0, MPI_BYTE, 0, 0, WORLD, &extra), "limit"));
+        CHECK(error_says(MPI_Issend(nullptr, 0, MPI_BYTE, 0, 0, WORLD, &extra), "limit"));
         flag_raise(0);
         while (!found && !(error = MPI_Iprobe(0, 1, WORLD, &found, MPI_STATUS_IGNORE)))
             continue;
@@ -81,7 +81,7 @@ static int count_segments(void)
     FILE *maps = fopen("/proc/self/maps", "r");
     CHECK(maps);
     while (fgets(line, sizeof line, maps))
-        count += strstr(line, "/SYSV") != NULL;
+        count += strstr(line, "/SYSV") != nullptr;
     fclose(maps);
     return count;
 }
@@ -158,7 +158,7 @@ TEST(aligned)
     const struct {
         const char *text;
         size_t bytes;
-    } wishes[] = {{"1", _Alignof(max_align_t)},
+    } wishes[] = {{"1", alignof(max_align_t)},
                   {"256", 256},
                   {"4096", 4 * KIB},
                   {" 64K ", 64 * KIB},
@@ -211,7 +211,7 @@ TEST(requests_without_memory)
     const struct rlimit limit = {memory("VmSize") + 64 * MIB, RLIM_INFINITY};
     CHECK(!setrlimit(RLIMIT_AS, &limit));
     for (MPI_Request request;;)
-        MPI_Irecv(NULL, 0, MPI_BYTE, 0, 0, WORLD, &request);
+        MPI_Irecv(nullptr, 0, MPI_BYTE, 0, 0, WORLD, &request);
 }
 
 TEST(nothing)

@@ -11,7 +11,7 @@ static void *exchange_often(void *tag)
                      WORLD, MPI_STATUS_IGNORE);
         CHECK(other == i);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* A thread that is alone earns the lock's bias, loses it to others, and earns it again. */
@@ -20,16 +20,16 @@ TEST(threads_bias)
     int tags[] = {0, 1, 2};
     pthread_t threads[COUNT_OF(tags)];
     for (int round = 0; round < 3; round++) {
-        CHECK(!pthread_create(&threads[0], NULL, exchange_often, &tags[0]) &&
-              !pthread_join(threads[0], NULL));
+        CHECK(!pthread_create(&threads[0], nullptr, exchange_often, &tags[0]) &&
+              !pthread_join(threads[0], nullptr));
         unsigned long long before = counter("lock_biases");
         exchange_often(&tags[0]);
         CHECK(counter("lock_biases") > before);
         for (size_t i = 0; i < COUNT_OF(tags); i++)
-            CHECK(!pthread_create(&threads[i], NULL, exchange_often, &tags[i]));
+            CHECK(!pthread_create(&threads[i], nullptr, exchange_often, &tags[i]));
         check_allreduce(WORLD, 50000, round);
         for (size_t i = 0; i < COUNT_OF(tags); i++)
-            pthread_join(threads[i], NULL);
+            pthread_join(threads[i], nullptr);
     }
     CHECK(!is_local(!rank) || counter("board_collectives") >= 3);
 }
@@ -39,14 +39,14 @@ static int handled;
 
 static void *send_to_self(void *unused)
 {
-    MPI_Send(NULL, 0, MPI_BYTE, rank, 0, WORLD);
+    MPI_Send(nullptr, 0, MPI_BYTE, rank, 0, WORLD);
     return unused;
 }
 
 static void communicate(MPI_Comm *comm, int *error, ...)
 {
-    CHECK(*comm == WORLD && *error && !pthread_create(&helper, NULL, send_to_self, NULL));
-    MPI_Recv(NULL, 0, MPI_BYTE, rank, 0, WORLD, MPI_STATUS_IGNORE);
+    CHECK(*comm == WORLD && *error && !pthread_create(&helper, nullptr, send_to_self, nullptr));
+    MPI_Recv(nullptr, 0, MPI_BYTE, rank, 0, WORLD, MPI_STATUS_IGNORE);
     handled++;
 }
 
@@ -56,9 +56,9 @@ TEST(threads_in_handler)
     MPI_Errhandler handler;
     MPI_Comm_create_errhandler(communicate, &handler);
     MPI_Comm_set_errhandler(WORLD, handler);
-    MPI_Send(NULL, 0, MPI_BYTE, ranks, 0, WORLD);
+    MPI_Send(nullptr, 0, MPI_BYTE, ranks, 0, WORLD);
     CHECK(handled == 1);
-    pthread_join(helper, NULL);
+    pthread_join(helper, nullptr);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
     MPI_Errhandler_free(&handler);
 }
@@ -79,7 +79,7 @@ TEST(handler_jumps)
     MPI_Comm_create_errhandler(jump_away, &handler);
     MPI_Comm_set_errhandler(WORLD, handler);
     if (!setjmp(after_error))
-        CHECK(MPI_Send(NULL, 0, MPI_BYTE, ranks, 0, WORLD) && false);
+        CHECK(MPI_Send(nullptr, 0, MPI_BYTE, ranks, 0, WORLD) && false);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
     MPI_Errhandler_free(&handler);
     run_test("background_windows");
@@ -96,10 +96,11 @@ TEST(threads_finalize)
 {
     pthread_t thread;
     int key, tag = 0;
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, communicate_at_finalize, &key, NULL);
-    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, communicate_at_finalize, &key, nullptr);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, nullptr);
     MPI_Comm_free_keyval(&key);
-    CHECK(!pthread_create(&thread, NULL, exchange_often, &tag) && !pthread_join(thread, NULL));
+    CHECK(!pthread_create(&thread, nullptr, exchange_often, &tag) &&
+          !pthread_join(thread, nullptr));
 }
 
 enum { PACKED = 64 };
@@ -123,7 +124,7 @@ static void *pack_often(void *shared)
     }
     for (size_t round = 0; round < COUNT_OF(own); round++)
         MPI_Type_free(&own[round]);
-    return NULL;
+    return nullptr;
 }
 
 static int note_deletion(MPI_Datatype type, int key, void *deleted, void *unused)
@@ -141,12 +142,12 @@ TEST(threads_pack)
     int key, deleted = 0;
     MPI_Type_vector(PACKED, 1, 2, MPI_INT, &shared);
     MPI_Type_commit(&shared);
-    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, note_deletion, &key, NULL);
+    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, note_deletion, &key, nullptr);
     MPI_Type_set_attr(shared, key, &deleted);
     for (size_t i = 0; i < COUNT_OF(threads); i++)
-        CHECK(!pthread_create(&threads[i], NULL, pack_often, &shared));
+        CHECK(!pthread_create(&threads[i], nullptr, pack_often, &shared));
     for (size_t i = 0; i < COUNT_OF(threads); i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     CHECK(!deleted && !MPI_Type_free(&shared) && deleted == 1);
     MPI_Type_free_keyval(&key);
 }

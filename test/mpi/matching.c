@@ -26,7 +26,7 @@ TEST(matching_backwards)
         MPI_Barrier(WORLD);
         for (int tag = 0; rank == 0 && tag < MANY; tag++)
             MPI_Isend(&values[tag], 1, MPI_INT, 1, tag, WORLD, &requests[tag]);
-        MPI_Sendrecv(NULL, 0, MPI_BYTE, !rank, MANY, NULL, 0, MPI_BYTE, !rank, MANY, WORLD,
+        MPI_Sendrecv(nullptr, 0, MPI_BYTE, !rank, MANY, nullptr, 0, MPI_BYTE, !rank, MANY, WORLD,
                      MPI_STATUS_IGNORE);
         if (rank == 1 && !posted)
             receive_backwards(values, requests, round > 1);
@@ -55,7 +55,7 @@ TEST(matching_order)
     int values[COUNT_OF(tags)];
     MPI_Comm_dup(WORLD, &elsewhere);
     for (int i = 0; i < OTHERS; i++)
-        MPI_Irecv(NULL, 0, MPI_BYTE, !rank, i, elsewhere, &others[i]);
+        MPI_Irecv(nullptr, 0, MPI_BYTE, !rank, i, elsewhere, &others[i]);
     for (size_t i = 0; rank == 1 && i < COUNT_OF(tags); i++)
         MPI_Irecv(&values[i], 1, MPI_INT, sources[i], tags[i], WORLD, &requests[i]);
     MPI_Barrier(WORLD);
@@ -64,7 +64,7 @@ TEST(matching_order)
     for (int i = 0; rank == 1 && i < (int) COUNT_OF(tags); i++)
         CHECK(!MPI_Wait(&requests[i], MPI_STATUS_IGNORE) && values[i] == i);
     for (int i = 0; i < OTHERS; i++)
-        CHECK(!MPI_Send(NULL, 0, MPI_BYTE, !rank, i, elsewhere) &&
+        CHECK(!MPI_Send(nullptr, 0, MPI_BYTE, !rank, i, elsewhere) &&
               !MPI_Wait(&others[i], MPI_STATUS_IGNORE));
     MPI_Comm_free(&elsewhere);
 }

@@ -63,10 +63,10 @@ static void exchange(int sender, enum layout sent_as, enum layout received_as, s
     /* The handshake keeps an earlier message out of this one's tally. */
     if (rank == sender) {
         data_fill(&data, seed);
-        MPI_Recv(NULL, 0, MPI_BYTE, 1 - rank, 1, WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(nullptr, 0, MPI_BYTE, 1 - rank, 1, WORLD, MPI_STATUS_IGNORE);
         MPI_Send(data.base, data.count, data.type, 1 - rank, 0, WORLD);
     } else {
-        MPI_Send(NULL, 0, MPI_BYTE, sender, 1, WORLD);
+        MPI_Send(nullptr, 0, MPI_BYTE, sender, 1, WORLD);
         MPI_Recv(data.base, data.count, data.type, sender, 0, WORLD, &status);
         MPI_Get_count_c(&status, MPI_BYTE, &count);
         CHECK((size_t) count == size && tally(sender).packets > before.packets);

@@ -6,7 +6,7 @@
 /* Two parents spawn two children. All share the memory of their node, and of no other. */
 TEST(spawn_shared)
 {
-    char *arguments[] = {"spawn_shared", NULL};
+    char *arguments[] = {"spawn_shared", nullptr};
     MPI_Comm other, all, node;
     MPI_Win window;
     int size, own, one = 1, *base;
@@ -80,7 +80,7 @@ TEST(deserted)
         int source = step % 2 ? MPI_ANY_SOURCE : 0, found = 0, error;
         CONTEXT("step %lu", step);
         if (step < 2)
-            error = MPI_Recv(NULL, 0, MPI_BYTE, source, 0, other_job, MPI_STATUS_IGNORE);
+            error = MPI_Recv(nullptr, 0, MPI_BYTE, source, 0, other_job, MPI_STATUS_IGNORE);
         else if (step < 4)
             error = MPI_Probe(source, 0, other_job, MPI_STATUS_IGNORE);
         else if (step < 6)
@@ -110,7 +110,7 @@ TEST(left)
     MPI_Request request;
     MPI_Status status;
     int flag;
-    MPI_Irecv(NULL, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, other_job, &request);
+    MPI_Irecv(nullptr, 0, MPI_BYTE, MPI_ANY_SOURCE, 0, other_job, &request);
     for (double start = MPI_Wtime(); MPI_Wtime() - start < 2; usleep(1000))
         CHECK(!MPI_Iprobe(0, 0, other_job, &flag, &status) && !flag);
     CHECK(!MPI_Cancel(&request) && !MPI_Wait(&request, &status));
@@ -134,7 +134,7 @@ TEST(spurned)
 {
     MPI_Comm other_job = accept_by_file();
     usleep(300000);
-    check_failed_process(MPI_Ssend(NULL, 0, MPI_BYTE, 0, 0, other_job));
+    check_failed_process(MPI_Ssend(nullptr, 0, MPI_BYTE, 0, 0, other_job));
     CHECK(!MPI_Comm_disconnect(&other_job));
     MPI_Barrier(WORLD);
     const char *file = getenv("TRYST_TEST_PORT");

@@ -236,7 +236,7 @@ static void *work_on_share(void *argument)
         fill(share->side, i, share->seed);
         MPI_Pready(i, share->side->request);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* The main thread waits meanwhile. */
@@ -251,11 +251,11 @@ TEST(threads_partitioned)
             MPI_Start(&side.request);
             for (int i = 0; i < THREADS; i++) {
                 shares[i] = (struct share){&side, i, round};
-                CHECK(!pthread_create(&threads[i], NULL, work_on_share, &shares[i]));
+                CHECK(!pthread_create(&threads[i], nullptr, work_on_share, &shares[i]));
             }
             MPI_Wait(&side.request, MPI_STATUS_IGNORE);
             for (int i = 0; i < THREADS; i++)
-                pthread_join(threads[i], NULL);
+                pthread_join(threads[i], nullptr);
         }
         close_side(&side);
     }

@@ -12,7 +12,7 @@ static void check_status(const MPI_Status *status, int source, int tag, int ints
 
 TEST(isendrecv_status)
 {
-    int out[2] = {rank, 7}, in[3] = {0}, class;
+    int out[2] = {rank, 7}, in[3] = {}, class;
     MPI_Request request;
     MPI_Status status;
     MPI_Comm comm;
@@ -70,7 +70,7 @@ TEST(isendrecv_datatypes)
 
 TEST(startall_buffered)
 {
-    int out[2] = {rank + 1, rank + 3}, in[2] = {0}, size;
+    int out[2] = {rank + 1, rank + 3}, in[2] = {}, size;
     void *buffer;
     MPI_Request requests[4];
     MPI_Status statuses[4];
@@ -222,7 +222,7 @@ TEST(flush_polled_again)
 TEST(odd_buffer)
 {
     enum { SIZE = 400 };
-    _Alignas(16) char space[SIZE + 16] = {0};
+    alignas(16) char space[SIZE + 16] = {};
     char message[SIZE];
     int size;
     void *buffer;

@@ -49,10 +49,10 @@ TEST(shared_pool)
         if (other == warm)
             before = memory("VmData");
         if (rank == 0)
-            MPI_Sendrecv(NULL, 0, MPI_BYTE, other, 0, bytes, sizeof bytes, MPI_BYTE, other, 0,
+            MPI_Sendrecv(nullptr, 0, MPI_BYTE, other, 0, bytes, sizeof bytes, MPI_BYTE, other, 0,
                          WORLD, MPI_STATUS_IGNORE);
         if (rank == other) {
-            MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
+            MPI_Recv(nullptr, 0, MPI_BYTE, 0, 0, WORLD, MPI_STATUS_IGNORE);
             MPI_Send(bytes, sizeof bytes, MPI_BYTE, 0, 0, WORLD);
         }
     }

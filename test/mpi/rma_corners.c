@@ -5,7 +5,7 @@
 
 TEST(rma_empty_member)
 {
-    double mine[4] = {1, 2, 3, 4}, window[4] = {0};
+    double mine[4] = {1, 2, 3, 4}, window[4] = {};
     MPI_Datatype empty, type;
     MPI_Win win;
     MPI_Type_contiguous(0, MPI_DOUBLE, &empty);
@@ -38,10 +38,10 @@ TEST(rma_atomic_read)
         memset(copy, 0, sizeof copy);
         MPI_Win_lock_all(0, win);
         if (with_request)
-            MPI_Rget_accumulate(NULL, 0, MPI_INT, copy, COUNT, MPI_INT, other, 0, COUNT, MPI_INT,
+            MPI_Rget_accumulate(nullptr, 0, MPI_INT, copy, COUNT, MPI_INT, other, 0, COUNT, MPI_INT,
                                 MPI_NO_OP, win, &request);
         else
-            MPI_Get_accumulate(NULL, 0, MPI_INT, copy, COUNT, MPI_INT, other, 0, COUNT, MPI_INT,
+            MPI_Get_accumulate(nullptr, 0, MPI_INT, copy, COUNT, MPI_INT, other, 0, COUNT, MPI_INT,
                                MPI_NO_OP, win);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
         MPI_Win_unlock_all(win);
@@ -137,7 +137,7 @@ static bool is_class(int code, int expected)
 
 TEST(rma_refusals)
 {
-    int window[2] = {0}, data[2] = {1, 2}, other = (rank + 1) % ranks;
+    int window[2] = {}, data[2] = {1, 2}, other = (rank + 1) % ranks;
     MPI_Aint unit = ((MPI_Aint) 1 << 32) + 4;
     MPI_Datatype mixed;
     MPI_Comm comm;
@@ -160,7 +160,7 @@ TEST(rma_refusals)
     CHECK(is_class(MPI_Accumulate(data, 1, mixed, other, 0, 1, mixed, MPI_REPLACE, win),
                    MPI_ERR_TYPE));
     CHECK(is_class(
-        MPI_Get_accumulate(NULL, 0, MPI_INT, data, 1, mixed, other, 0, 1, mixed, MPI_NO_OP, win),
+        MPI_Get_accumulate(nullptr, 0, MPI_INT, data, 1, mixed, other, 0, 1, mixed, MPI_NO_OP, win),
         MPI_ERR_TYPE));
     MPI_Type_free(&mixed);
     MPI_Win_fence(0, win);

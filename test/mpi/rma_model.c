@@ -195,7 +195,7 @@ static void issue(struct call *call, MPI_Win win, MPI_Aint base, bool passive)
     if (call->verb == REPLACE || call->verb == SWAP)
         op = MPI_REPLACE;
     if (call->verb == READ)
-        op = MPI_NO_OP, origin = NULL, no = 0, to = MPI_DATATYPE_NULL;
+        op = MPI_NO_OP, origin = nullptr, no = 0, to = MPI_DATATYPE_NULL;
 
     if (call->verb == FETCH)
         MPI_Fetch_and_op(origin, result, tt, target, place, op, win);
@@ -268,7 +268,7 @@ static void run_round(uint64_t *state, int round, char *window, MPI_Win win, con
 {
     static char reference[MOST_RANKS * REGION];
     struct call calls[MOST_RANKS][MOST_CALLS];
-    int counts[MOST_RANKS] = {0};
+    int counts[MOST_RANKS] = {};
     enum epoch epoch = (enum epoch) draw(state, EPOCHS);
     for (int origin = 0; origin < ranks; origin++) {
         size_t used = 0;

@@ -17,7 +17,7 @@ static void truncate_by(int call, MPI_Comm comm, MPI_Status *status)
     if (call == 0)
         MPI_Recv(&one, 1, MPI_INT, 0, 0, comm, status);
     else if (call == 1)
-        MPI_Sendrecv(NULL, 0, MPI_INT, 0, 1, &one, 1, MPI_INT, 0, 0, comm, status);
+        MPI_Sendrecv(nullptr, 0, MPI_INT, 0, 1, &one, 1, MPI_INT, 0, 0, comm, status);
     else
         CHECK(!MPI_Irecv(&one, 1, MPI_INT, 0, 0, comm, &request));
     while (call == 2 && !done)
@@ -28,7 +28,7 @@ static void truncate_by(int call, MPI_Comm comm, MPI_Status *status)
 
 static void check_half_an_element(void)
 {
-    int three[3] = {0};
+    int three[3] = {};
     MPI_Datatype ends;
     CONTEXT("half an element");
     MPI_Type_vector(2, 1, 2, MPI_INT, &ends);
@@ -44,7 +44,7 @@ static void check_half_an_element(void)
 /* They report errors as it does. */
 TEST(short_calls_fail)
 {
-    int two[2] = {0}, class;
+    int two[2] = {}, class;
     MPI_Comm comm;
     MPI_Errhandler handler;
     MPI_Status statuses[4];
@@ -60,7 +60,7 @@ TEST(short_calls_fail)
         CHECK(rank == 0 || (handled == call + 1 && statuses->MPI_TAG == 0));
     }
     if (rank == 0)
-        MPI_Recv(NULL, 0, MPI_INT, 1, 1, comm, MPI_STATUS_IGNORE);
+        MPI_Recv(nullptr, 0, MPI_INT, 1, 1, comm, MPI_STATUS_IGNORE);
     MPI_Errhandler_free(&handler);
     MPI_Comm_free(&comm);
 
@@ -81,7 +81,7 @@ TEST(short_calls_fail)
     CONTEXT("bad arguments");
     CHECK(error_says(MPI_Send(two, 1, MPI_INT, ranks, 0, WORLD), "rank"));
     CHECK(error_says(MPI_Isend(two, 1, MPI_INT, 0, -1, WORLD, requests), "tag"));
-    CHECK(error_says(MPI_Recv(NULL, 1, MPI_INT, 0, 0, WORLD, statuses), "buffer"));
+    CHECK(error_says(MPI_Recv(nullptr, 1, MPI_INT, 0, 0, WORLD, statuses), "buffer"));
     CHECK(error_says(MPI_Irecv(two, -1, MPI_INT, 0, 0, WORLD, requests), "count"));
     CHECK(error_says(MPI_Ssend(two, 1, MPI_DATATYPE_NULL, 0, 0, WORLD), "atatype"));
     CHECK(error_says(MPI_Probe(0, 0, MPI_COMM_NULL, statuses), "ommunicator"));

@@ -157,7 +157,7 @@ static void *work(void *argument)
         go_on = MPI_Wtime() < end;
         MPI_Allreduce(MPI_IN_PLACE, &go_on, 1, MPI_INT, MPI_LAND, worker->comm);
     }
-    return NULL;
+    return nullptr;
 }
 
 TEST(soak)
@@ -175,10 +175,10 @@ TEST(soak)
                        &workers[i].window);
     }
     for (size_t i = 1; i < count; i++)
-        CHECK(!pthread_create(&threads[i], NULL, work, &workers[i]));
+        CHECK(!pthread_create(&threads[i], nullptr, work, &workers[i]));
     work(&workers[0]);
     for (size_t i = 1; i < count; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     for (size_t i = 0; i < count; i++) {
         MPI_Win_free(&workers[i].window);
         MPI_Comm_free(&workers[i].comm);

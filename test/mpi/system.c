@@ -88,7 +88,7 @@ TEST(undumpable)
     if (rank == 0 && !getenv("TRYST_TEST_APART"))
         CHECK(!prctl(PR_SET_DUMPABLE, 0, 0, 0, 0));
     MPI_Barrier(WORLD);
-    pass_large(NULL);
+    pass_large(nullptr);
     CHECK(rank == 0 || (counter("fallbacks") == 4 && counter("rma_read_bytes") == 0));
 }
 
@@ -98,7 +98,7 @@ static void run_command(void)
     pid_t child = fork();
     if (!child)
         _exit(EXIT_SUCCESS);
-    CHECK(child > 0 && waitpid(child, NULL, 0) == child);
+    CHECK(child > 0 && waitpid(child, nullptr, 0) == child);
 }
 
 TEST(shell_commands)
@@ -138,13 +138,13 @@ static void count_alarm(int number)
 void start_signal_storm(void)
 {
     const struct itimerval often = {{.tv_usec = 200}, {.tv_usec = 200}};
-    CHECK(!sigaction(SIGALRM, &(struct sigaction){.sa_handler = count_alarm}, NULL) &&
-          !setitimer(ITIMER_REAL, &often, NULL));
+    CHECK(!sigaction(SIGALRM, &(struct sigaction){.sa_handler = count_alarm}, nullptr) &&
+          !setitimer(ITIMER_REAL, &often, nullptr));
 }
 
 TEST(signal_storm)
 {
-    pass_large(NULL);
+    pass_large(nullptr);
     for (int start = alarms; rank == 0 && alarms - start < 200;)
         pause(); /* the other falls asleep */
     MPI_Barrier(WORLD);
@@ -171,7 +171,7 @@ TEST(out_of_descriptors)
     while (rank == starved && open("/", O_RDONLY) >= 0)
         continue;
     usleep(100000);
-    pass_large(NULL);
+    pass_large(nullptr);
 }
 
 static void handler(int number)
@@ -184,7 +184,7 @@ TEST_STARTING_MPI(signals_kept)
     const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGHUP, SIGINT, SIGTERM, SIGABRT};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         signal(numbers[i], handler);
-    MPI_Init(NULL, NULL);
+    MPI_Init(nullptr, nullptr);
     MPI_Barrier(WORLD);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         CHECK(signal(numbers[i], SIG_DFL) == handler);

@@ -181,7 +181,7 @@ static void open_reduction(void)
     send->messages[0].first = trial.grain; /* only so that the shape divides every share */
     if (!send->messages[0].length)
         send->messages[0].first = 0;
-    buffer_open(send, REGULAR, trial.operation == BUILTIN_SUM, NULL, trial.seed);
+    buffer_open(send, REGULAR, trial.operation == BUILTIN_SUM, nullptr, trial.seed);
     send->messages[0].first = 0;
     buffer_open(&trial.receive, REGULAR, false, send, trial.seed);
     size_t length = send->messages[0].length, width = send->shapes[0].width;
@@ -209,8 +209,8 @@ static void open_buffers(void)
             add(&trial.receive, message_of(MPI_PROC_NULL, rank));
         bool plain = getenv("TRYST_TEST_PLAIN");
         trial.send.significant &= trial.own_block < 0;
-        buffer_open(&trial.send, trial.traits->sending, plain, NULL, hash(trial.seed, rank, 0));
-        buffer_open(&trial.receive, trial.traits->receiving, plain, NULL,
+        buffer_open(&trial.send, trial.traits->sending, plain, nullptr, hash(trial.seed, rank, 0));
+        buffer_open(&trial.receive, trial.traits->receiving, plain, nullptr,
                     hash(trial.seed, rank, 1));
     }
     call->from = trial.own_block < 0 ? trial.send.base : MPI_IN_PLACE;

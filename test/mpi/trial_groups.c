@@ -3,7 +3,7 @@
 
 static void make_cartesian(struct group *group, MPI_Comm members, uint64_t seed)
 {
-    int dimensions = 1 + (int) draw(&seed, 3), sizes[3] = {0}, periodic[3];
+    int dimensions = 1 + (int) draw(&seed, 3), sizes[3] = {}, periodic[3];
     for (int i = 0; i < dimensions; i++)
         periodic[i] = draw(&seed, 3) > 0;
     MPI_Dims_create(group->size, dimensions, sizes);
@@ -61,7 +61,7 @@ static void make_graph(struct group *group, MPI_Comm members, uint64_t seed)
 struct group group_open(enum group_kind kind, uint64_t seed)
 {
     CHECK(ranks >= 2 && ranks <= MAX_MEMBERS);
-    int order[MAX_MEMBERS] = {0}, place = 0;
+    int order[MAX_MEMBERS] = {}, place = 0;
     bool shuffled = draw(&seed, 2);
     for (int i = 0; i < ranks; i++) {
         int other = shuffled ? (int) draw(&seed, i + 1) : i;

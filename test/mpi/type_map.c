@@ -93,7 +93,7 @@ static void blocks_of(uint64_t *state, int depth, struct type_map *map, const st
     MPI_Aint places[MOST], end = 0;
     MPI_Count large_lengths[MOST], large_places[MOST];
     MPI_Datatype types[MOST];
-    struct type_map others[MOST] = {0};
+    struct type_map others[MOST] = {};
     NOTE(map, "%s(", (const char *[]){"idx", "hidx", "blk", "hblk", "struct", "struct_c"}[kind]);
     for (int i = 0; i < count; i++) {
         const struct type_map *member = item;
@@ -179,7 +179,7 @@ static void derive(uint64_t *state, int depth, struct type_map *map, const struc
 
 static struct type_map nested(uint64_t *state, int depth)
 {
-    struct type_map map = {0};
+    struct type_map map = {};
     if (depth == 0 || draw(state, 8) == 0) {
         map = predefined(state);
     } else {
@@ -198,7 +198,7 @@ struct type_map type_map_draw(uint64_t seed, int count)
     uint64_t state = seed * UINT64_C(0x9E3779B97F4A7C15);
     struct type_map item = nested(&state, 1 + (int) (seed % 3)), map = item;
     map.length = 0;
-    map.entries = NULL;
+    map.entries = nullptr;
     append(&map, &item, 0, count);
     free(item.entries);
     CONTEXT("seed %llu, %d of %s", (unsigned long long) seed, count, map.recipe);

@@ -27,7 +27,7 @@ static void add_by_swapping(struct window window, MPI_Aint place)
 /* The counters that ranks fetch from and swap lie within what they all accumulate to. */
 static void *race(void *context)
 {
-    static _Thread_local long ones[ELEMENTS];
+    static thread_local long ones[ELEMENTS];
     struct window window = *(struct window *) context;
     for (int i = 0; i < ELEMENTS; i++)
         ones[i] = 1;
@@ -40,7 +40,7 @@ static void *race(void *context)
         last = old;
         add_by_swapping(window, sizeof(long));
     }
-    return NULL;
+    return nullptr;
 }
 
 static void race_in_threads(int threads)
@@ -51,10 +51,10 @@ static void race_in_threads(int threads)
         CONTEXT("flavor %d", flavor);
         MPI_Win_lock_all(0, window.handle);
         for (int i = 1; i < threads; i++)
-            CHECK(!pthread_create(&others[i - 1], NULL, race, &window));
+            CHECK(!pthread_create(&others[i - 1], nullptr, race, &window));
         race(&window);
         for (int i = 1; i < threads; i++)
-            pthread_join(others[i - 1], NULL);
+            pthread_join(others[i - 1], nullptr);
         MPI_Win_unlock_all(window.handle);
         MPI_Barrier(WORLD);
         for (int i = 0; rank == 0 && i < ELEMENTS; i++)
@@ -202,7 +202,7 @@ TEST(window_operations)
                {MPI_BOR, INTEGER},
                {MPI_BXOR, INTEGER},
                {MPI_LXOR, INTEGER}};
-    _Alignas(16) char operand[SIZE], before[SIZE], expected[SIZE], old[SIZE];
+    alignas(16) char operand[SIZE], before[SIZE], expected[SIZE], old[SIZE];
     struct window window = window_open(ALLOCATED, SIZE + 1);
     for (size_t i = 0; i < 2 * COUNT_OF(types) * COUNT_OF(ops); i++) {
         size_t t = i / 2 % COUNT_OF(types), o = i / 2 / COUNT_OF(types);

@@ -251,7 +251,7 @@ static int note_deletion(MPI_Comm comm, int key, void *is_deleted, void *unused)
 TEST(window_outlives_communicator)
 {
     int key;
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, note_deletion, &key, NULL);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, note_deletion, &key, nullptr);
     for (int disconnects = 0; disconnects < 2; disconnects++) {
         MPI_Comm comm;
         MPI_Win win;

@@ -19,8 +19,8 @@
 
 #include "../check.h"
 
-#define EXPORTED __attribute__((visibility("default")))
-#define NEXT(name) ((__typeof__(name) *) dlsym(RTLD_NEXT, #name))
+#define EXPORTED [[gnu::visibility("default")]]
+#define NEXT(name) ((typeof(name) *) dlsym(RTLD_NEXT, #name))
 
 enum { SCRIBBLE = 0xC5, MESSAGE_MAX = 300000, LOW = 4096 };
 static const int mr_demands =
@@ -133,14 +133,14 @@ static ssize_t post_receive(struct fid_ep *endpoint, void *buffer, size_t size, 
                             fi_addr_t peer, void *context)
 {
     check_local(descriptor, buffer, size, FI_RECV);
-    return take_context(context, real_msg.recv(endpoint, buffer, size, NULL, peer, context));
+    return take_context(context, real_msg.recv(endpoint, buffer, size, nullptr, peer, context));
 }
 
 static ssize_t post_send(struct fid_ep *endpoint, const void *buffer, size_t size, void *descriptor,
                          fi_addr_t peer, void *context)
 {
     check_local(descriptor, buffer, size, FI_SEND);
-    return take_context(context, real_msg.send(endpoint, buffer, size, NULL, peer, context));
+    return take_context(context, real_msg.send(endpoint, buffer, size, nullptr, peer, context));
 }
 
 static struct fi_msg_rma checked_rma(const struct fi_msg_rma *message, uint64_t access)
@@ -153,7 +153,7 @@ static struct fi_msg_rma checked_rma(const struct fi_msg_rma *message, uint64_t 
     remote = *message->rma_iov;
     remote.addr -= LOW;
     plain.rma_iov = &remote;
-    plain.desc = NULL;
+    plain.desc = nullptr;
     return plain;
 }
 
@@ -244,7 +244,7 @@ EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service,
 {
     if (inside || real_fabric.domain)
         return NEXT(fi_getinfo)(version, node, service, flags, hints, found);
-    *found = NULL;
+    *found = nullptr;
     if (!(hints->mode & FI_CONTEXT2) || (hints->domain_attr->mr_mode & mr_demands) != mr_demands ||
         hints->tx_attr->msg_order & FI_ORDER_SAW ||
         (hints->caps & FI_RMA && getenv("TRYST_TEST_NO_RMA")))
@@ -263,7 +263,7 @@ EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service,
     return result;
 }
 
-__attribute__((destructor)) static void check_regions_closed(void)
+[[gnu::destructor]] static void check_regions_closed(void)
 {
     CHECK(regions_open == 0);
 }

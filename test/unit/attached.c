@@ -20,7 +20,7 @@ static void set(struct range *range, bool is_attached)
 
 static struct range *shortest_at(size_t begin)
 {
-    struct range *shortest = NULL;
+    struct range *shortest = nullptr;
     for (struct range *range = ranges; range < ranges + RANGES; range++)
         if (range->is_attached && range->begin == begin &&
             (!shortest || range->size < shortest->size))
@@ -30,7 +30,7 @@ static struct range *shortest_at(size_t begin)
 
 int main(void)
 {
-    struct tryst_attached attached = {NULL};
+    struct tryst_attached attached = {nullptr};
     uint64_t state = 1;
     for (int step = 0; step < STEPS; step++) {
         struct range *range = &ranges[draw(&state, RANGES)];

@@ -63,7 +63,7 @@ static void *communicate_and_compute(void *seed)
             call(!draw(&state, 100));
         await(&served, call(draw(&state, 2)));
     }
-    return NULL;
+    return nullptr;
 }
 
 int main(void)
@@ -77,9 +77,9 @@ int main(void)
     CONTEXT("work that the program leaves gets a turn");
     communicate_and_compute(&seeds[0]);
     for (int i = 0; i < THREADS; i++)
-        CHECK(!pthread_create(&threads[i], NULL, communicate_and_compute, &seeds[i]));
+        CHECK(!pthread_create(&threads[i], nullptr, communicate_and_compute, &seeds[i]));
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
 
     CONTEXT("a request wakes the thread");
     await(&served, call(false));

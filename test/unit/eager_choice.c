@@ -58,7 +58,7 @@ static void settles(enum tryst_eager_method method, const struct machine *machin
 static void restart(void)
 {
     tryst_eager_choice_free(&choice);
-    choice = (struct tryst_eager_choice){0};
+    choice = (struct tryst_eager_choice){};
 }
 
 int main(void)

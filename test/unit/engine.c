@@ -79,7 +79,7 @@ static struct tryst_link *connect_requested(void *node, const void *identity, si
     unsigned other;
     CHECK(size == sizeof other);
     memcpy(&other, identity, size);
-    return torn_down || any(3) ? NULL : peer_of(node, other)->stream.link;
+    return torn_down || any(3) ? nullptr : peer_of(node, other)->stream.link;
 }
 
 /* Buffers are freed as soon as they are the user's again, so that ASan sees any later access. */
@@ -93,7 +93,7 @@ static void finished(void *owner, bool succeeded)
                             side == &message->sender ? message->size : message->wanted));
     strided_close(&side->buffer);
     side->finished = true;
-    side->transfer = NULL;
+    side->transfer = nullptr;
 }
 
 static void write_header(void *owner, enum tryst_packet packet, size_t cookie_size, void *bytes)
@@ -131,7 +131,7 @@ static void take_eager_data(struct peer *peer, const char *data, size_t size)
     message->arrived += size;
     if (message->arrived == message->size) {
         finished(&message->receiver, true);
-        peer->arriving = NULL;
+        peer->arriving = nullptr;
     }
 }
 
@@ -313,7 +313,7 @@ static void meet_outsiders(struct node *node, struct tryst_fabric *fabric)
     } greeting = {.frame = {.key = head.key + 1, .link_id = 1}};
     memcpy(greeting.rest, address.bytes, address.size);
     fabric->listener->arrived(fabric->listener, &greeting,
-                              offsetof(__typeof__(greeting), rest) + address.size);
+                              offsetof(typeof(greeting), rest) + address.size);
     tryst_network_poll(node->network); /* `connect_requested` would object to its empty identity */
 
     head.version++;
@@ -408,8 +408,8 @@ static void run(uint64_t seed)
 
 int main(int argc, char **argv)
 {
-    uint64_t first = argc > 1 ? strtoull(argv[1], NULL, 10) : 1,
-             seeds = argc > 2 ? strtoull(argv[2], NULL, 10) : 1000;
+    uint64_t first = argc > 1 ? strtoull(argv[1], nullptr, 10) : 1,
+             seeds = argc > 2 ? strtoull(argv[2], nullptr, 10) : 1000;
     for (uint64_t seed = first; seed < first + seeds; seed++)
         run(seed);
 

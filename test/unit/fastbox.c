@@ -67,7 +67,7 @@ static void *converse(void *argument)
     skip_ahead(&pair.out);
     skip_ahead(&pair.in);
     while (written < RECORDS || taken < RECORDS) {
-        struct tryst_slot *slot = draw(&state, 2) ? tryst_fastbox_peek(&pair) : NULL;
+        struct tryst_slot *slot = draw(&state, 2) ? tryst_fastbox_peek(&pair) : nullptr;
         if (slot)
             record = tryst_fastbox_record(&pair, slot);
         /* A handler may answer before its record is consumed. */
@@ -84,7 +84,7 @@ static void *converse(void *argument)
     }
     CHECK(!tryst_fastbox_peek(&pair) && in_cells > 100);
     CHECK(pair.out.slot_position - start_slot < RECORDS - 100); /* the rest went by reply slots */
-    return NULL;
+    return nullptr;
 }
 
 int main(void)
@@ -98,9 +98,9 @@ int main(void)
             boxes[i]->slots[slot].stamp = start_slot;
     }
     pthread_t other;
-    CHECK(!pthread_create(&other, NULL, converse, boxes));
-    converse(NULL);
-    pthread_join(other, NULL);
+    CHECK(!pthread_create(&other, nullptr, converse, boxes));
+    converse(nullptr);
+    pthread_join(other, nullptr);
     free(boxes[0]);
     free(boxes[1]);
     return 0;

@@ -28,7 +28,7 @@ static void *count(void *seed)
         }
         usleep((unsigned) draw(&state, 3000));
     }
-    return NULL;
+    return nullptr;
 }
 
 int main(void)
@@ -37,9 +37,9 @@ int main(void)
     uint64_t seeds[THREADS] = {1, 2, 3};
     tryst_lock_init(&lock);
     for (int i = 0; i < THREADS; i++)
-        CHECK(!pthread_create(&threads[i], NULL, count, &seeds[i]));
+        CHECK(!pthread_create(&threads[i], nullptr, count, &seeds[i]));
     for (int i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+        pthread_join(threads[i], nullptr);
     CHECK(total == (unsigned long) THREADS * RUNS * RUN_LENGTH);
     CHECK(tryst_counters.lock_biases > 1);
     tryst_lock_destroy(&lock);

@@ -41,7 +41,7 @@ static bool plainly_matches(struct tryst_envelope receive, struct tryst_envelope
 static void check_find(const struct queue *queue, size_t index,
                        const struct tryst_match_entry *found)
 {
-    CHECK(found == (index < queue->count ? queue->list[index] : NULL));
+    CHECK(found == (index < queue->count ? queue->list[index] : nullptr));
 }
 
 static void arrive(struct tryst_envelope message)

@@ -16,7 +16,7 @@ static struct tryst_stream stream;
 static void *claim(struct tryst_link *link, size_t header_size, size_t data_size)
 {
     (void) link, (void) header_size, (void) data_size;
-    return has_room ? room : NULL;
+    return has_room ? room : nullptr;
 }
 
 static void publish(struct tryst_link *link, enum tryst_record_kind kind, const void *header,

@@ -32,7 +32,7 @@ static void release(struct block *block)
     CHECK(block->other[0] == mark && block->other[block->size - 1] == mark);
     tryst_pool_release(&user, block->other, block->size);
     tryst_pool_release(&maker, block->own, block->size);
-    block->own = NULL;
+    block->own = nullptr;
 }
 
 int main(void)

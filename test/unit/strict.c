@@ -125,7 +125,7 @@ static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *l
         perform(rma, to, rma->size);
         return TRYST_DONE;
     }
-    add_event(from, (struct event){.kind = RMA, .from = from, .to = to, .rma = rma}, NULL);
+    add_event(from, (struct event){.kind = RMA, .from = from, .to = to, .rma = rma}, nullptr);
     return TRYST_STARTED;
 }
 

@@ -38,14 +38,14 @@ static size_t extent(size_t size, size_t block_size)
 
 struct tryst_buffer strided_open(size_t size, size_t block_size)
 {
-    return (struct tryst_buffer){.layout = block_size ? &layout : NULL,
+    return (struct tryst_buffer){.layout = block_size ? &layout : nullptr,
                                  .base = tryst_alloc_zeroed(extent(size, block_size)),
                                  .size = size,
                                  .block_size = block_size};
 }
 
-__attribute__((no_sanitize("address", "undefined"))) static void fill(struct tryst_buffer *buffer,
-                                                                      uint64_t seed, size_t size)
+[[gnu::no_sanitize("address", "undefined")]] static void fill(struct tryst_buffer *buffer,
+                                                              uint64_t seed, size_t size)
 {
     char *block;
     for (size_t done = 0; done < size;)
@@ -71,5 +71,5 @@ bool strided_holds(struct tryst_buffer *buffer, uint64_t seed, size_t size)
 void strided_close(struct tryst_buffer *buffer)
 {
     free(buffer->base);
-    buffer->base = NULL;
+    buffer->base = nullptr;
 }

@@ -60,8 +60,8 @@ static struct type wrap(struct type item)
         for (size_t part = 0; part < count; part++)
             for (ptrdiff_t i = 0; i < lengths[part]; i++)
                 append(&type, &item, offsets[part] + i * stride);
-        type.map = tryst_typemap_indexed(item.map, stride, count, offsets, ragged ? lengths : NULL,
-                                         longest);
+        type.map = tryst_typemap_indexed(item.map, stride, count, offsets,
+                                         ragged ? lengths : nullptr, longest);
     }
     free(item.places);
     return type;
@@ -120,10 +120,11 @@ static void check_copy(const struct type *type, size_t items)
     struct tryst_typemap *copy = sent_copy(type->map);
     for (size_t i = 0; i < size; i++) {
         ptrdiff_t item = (ptrdiff_t) (i / type->size), place = type->places[i % type->size];
-        expected[item * strides[1] + place] = from[item * strides[0] + place] = (char) pattern(2, i);
+        expected[item * strides[1] + place] = from[item * strides[0] + place] =
+            (char) pattern(2, i);
     }
-    tryst_data_copy(&(struct tryst_data){{copy, to, strides[1]}, size, NULL},
-                    &(struct tryst_data){{type->map, from, strides[0]}, size, NULL}, size);
+    tryst_data_copy(&(struct tryst_data){{copy, to, strides[1]}, size, nullptr},
+                    &(struct tryst_data){{type->map, from, strides[0]}, size, nullptr}, size);
     CHECK(!memcmp(to, expected, span));
     tryst_typemap_free(copy);
     free(from);
@@ -135,12 +136,12 @@ static void check_merging(void)
 {
     static const ptrdiff_t offsets[] = {40, 64, 88};
     struct tryst_typemap *row = tryst_typemap_strided(tryst_typemap_block(4), 2, 4);
-    struct tryst_typemap *rows = tryst_typemap_indexed(row, 8, 3, offsets, NULL, 1);
+    struct tryst_typemap *rows = tryst_typemap_indexed(row, 8, 3, offsets, nullptr, 1);
     struct tryst_typemap *map = tryst_typemap_strided(rows, 5, 72);
     CHECK(map->kind == TRYST_TYPEMAP_STRIDED && map->count == 15 && map->stride == 24 &&
           map->offset == 40 && map->item->kind == TRYST_TYPEMAP_BLOCK && map->item->size == 8);
     tryst_typemap_free(map);
-    CHECK(!tryst_typemap_indexed(tryst_typemap_block(4), 4, 3, offsets, NULL, 0));
+    CHECK(!tryst_typemap_indexed(tryst_typemap_block(4), 4, 3, offsets, nullptr, 0));
 }
 
 int main(void)

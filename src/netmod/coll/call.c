@@ -31,13 +31,13 @@ static bool allgather_by_messages(struct tryst_coll_call *call, const void *own,
         MPI_Aint length = (MPI_Aint) (signature_size + size);
         if (i == members)
             continue;
-        requests[count] = NULL;
+        requests[count] = nullptr;
         int outcome =
             i < members ? MPIC_Isend(message, length, TRYST_BYTE, (int) other, MPIR_ALLREDUCE_TAG,
                                      call->comm, &requests[count], call->flags)
                         : MPIC_Irecv((char *) gathered[other] - signature_size, length, TRYST_BYTE,
                                      (int) other, MPIR_ALLREDUCE_TAG, call->comm, &requests[count]);
-        count += requests[count] != NULL;
+        count += requests[count] != nullptr;
         mpi_errno = mpi_errno ? mpi_errno : outcome;
     }
     /* Even after a failure, no request may outlive the buffers. */
@@ -76,7 +76,7 @@ bool tryst_call_barrier(struct tryst_coll *coll)
     const void *gathered[FEW_RANKS];
     char room[FEW_RANKS * SIGNATURE_ROOM];
     if (call->in_one_step)
-        return tryst_call_allgather(call, NULL, 0, room, gathered);
+        return tryst_call_allgather(call, nullptr, 0, room, gathered);
     if (!call->compared)
         return compare_signatures(call);
     call->mpi_errno = MPIR_Barrier_impl(call->comm, call->flags);
@@ -148,7 +148,7 @@ bool tryst_call_begin(struct tryst_coll_call *call, struct tryst_shm *shm, MPIR_
     /* Threads may be in collectives on several communicators at once, so only one has the buffers.
      */
     bool may_share = local && (comm == MPIR_Process.comm_world || !tryst_shm_is_threaded(shm));
-    struct tryst_coll_buffer *buffers = may_share ? tryst_shm_coll_buffers(shm) : NULL;
+    struct tryst_coll_buffer *buffers = may_share ? tryst_shm_coll_buffers(shm) : nullptr;
     bool by_flags = buffers && few && comm->local_size == MPIR_Process.local_size;
     call->coll = (struct tryst_coll){.buffers = buffers,
                                      .local_ranks = call->local_ranks,

@@ -6,7 +6,7 @@
 #include "netmod/mpich/mpich.h"
 #include "transport/shm/shm.h"
 
-enum { FEW_RANKS = TRYST_FLAGGED_MAX, MEMBERS_MAX = 1024, SIGNATURE_ROOM = _Alignof(max_align_t) };
+enum { FEW_RANKS = TRYST_FLAGGED_MAX, MEMBERS_MAX = 1024, SIGNATURE_ROOM = alignof(max_align_t) };
 
 struct tryst_coll_call {
     struct tryst_coll coll; /* its `buffers` are NULL where those cannot serve */

@@ -40,7 +40,8 @@ int tryst_barrier(MPIR_Comm *comm, int flags)
 static void allreduce_in_one_step(struct tryst_coll_call *call, const void *own, void *result,
                                   size_t count, size_t size)
 {
-    char *room = call->coll.by_flags ? NULL : tryst_alloc(tryst_call_room(size) * call->coll.count);
+    char *room =
+        call->coll.by_flags ? nullptr : tryst_alloc(tryst_call_room(size) * call->coll.count);
     const void *gathered[FEW_RANKS];
     if (tryst_call_allgather(call, own, size, room, gathered)) {
         tryst_copy_small(result, gathered[0], size);
@@ -117,7 +118,7 @@ int tryst_alltoall(const void *from, MPI_Aint from_count, MPI_Datatype from_type
     bool in_place = from == MPI_IN_PLACE;
     struct blocks in = {to, to_count, to_type};
     struct blocks out = in_place ? in : (struct blocks){from, from_count, from_type};
-    __typeof__(MPIR_Alltoall_impl) *by_messages = MPIR_Alltoall_impl;
+    typeof(MPIR_Alltoall_impl) *by_messages = MPIR_Alltoall_impl;
     size_t sent = (size_t) block_size(out), size = (size_t) block_size(in);
     /* MPICH returns at once for a count of 0, so those with an empty type would wait alone. */
     if (size == 0 && sent == 0 && comm->comm_kind == MPIR_COMM_KIND__INTRACOMM)

@@ -4,7 +4,7 @@
 /* One for the ranks of a node. */
 struct window_table {
     MPIDI_CH3I_SHM_MUTEX accumulate_mutex;
-    _Alignas(TRYST_LINE) MPIDI_Win_basic_info_t ranks[];
+    alignas(TRYST_LINE) MPIDI_Win_basic_info_t ranks[];
 };
 
 /* Tells all ranks of each one's part, or that one has failed; the window is then freed. */
@@ -13,7 +13,7 @@ static int finish_window(MPIR_Win **window_pointer, int mpi_errno)
     MPIR_Win *window = *window_pointer;
     MPIR_Comm *comm = window->comm_ptr, *node = comm->node_comm;
     size_t size = (size_t) comm->local_size * sizeof(MPIDI_Win_basic_info_t);
-    struct window_table *table = NULL;
+    struct window_table *table = nullptr;
     if (node) {
         window->info_shm_segment_len = (MPI_Aint) (sizeof *table + size);
         window->info_shm_base_addr = table =
@@ -76,7 +76,7 @@ static int free_window(MPIR_Win **window_pointer)
     if (!table)
         return MPI_SUCCESS;
     if (window->basic_info_table == table->ranks)
-        window->basic_info_table = NULL;
+        window->basic_info_table = nullptr;
     tryst_node_release(table, (size_t) window->info_shm_segment_len);
     return MPI_SUCCESS;
 }

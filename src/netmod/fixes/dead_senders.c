@@ -4,7 +4,7 @@
 #include "netmod/peer/foreign.h"
 
 /* A dead member may hold a lock at a living target, which only time can show. */
-#define WINDOW_SILENCE (2 * TRYST_SECOND)
+constexpr uint64_t WINDOW_SILENCE = 2 * TRYST_SECOND;
 
 static bool has_died(MPIDI_VC_t *vc)
 {
@@ -72,7 +72,7 @@ static bool waits_in_vain(MPIR_Request *receive, void *unused)
 
 void tryst_check_posted_receives(void)
 {
-    tryst_queues_fail_receives(waits_in_vain, NULL, MPIX_ERR_PROC_FAILED, HAS_DIED);
+    tryst_queues_fail_receives(waits_in_vain, nullptr, MPIX_ERR_PROC_FAILED, HAS_DIED);
 }
 
 bool tryst_has_lost_member(MPIR_Comm *comm)
@@ -85,8 +85,8 @@ int tryst_wait_among_survivors(bool (*is_over)(void *context), void *context)
     int mpi_errno = MPI_SUCCESS, before = tryst_completions();
     for (uint64_t start = tryst_now();
          !mpi_errno && tryst_completions() == before && !(is_over && is_over(context));)
-        mpi_errno =
-            tryst_now() - start > WINDOW_SILENCE ? fail_for_the_dead() : MPID_Progress_test(NULL);
+        mpi_errno = tryst_now() - start > WINDOW_SILENCE ? fail_for_the_dead()
+                                                         : MPID_Progress_test(nullptr);
     return mpi_errno;
 }
 
@@ -94,7 +94,7 @@ int tryst_window_wait(MPIR_Win *window)
 {
     MPID_Progress_state state;
     if (tryst_has_lost_member(window->comm_ptr))
-        return tryst_wait_among_survivors(NULL, NULL);
+        return tryst_wait_among_survivors(nullptr, nullptr);
     MPID_Progress_start(&state);
     int mpi_errno = MPID_Progress_wait(&state);
     MPID_Progress_end(&state);

@@ -118,7 +118,7 @@ int tryst_external32_convert(void *items, MPI_Aint count, MPI_Datatype type, voi
     unsigned char *packed = is_packed ? items : MPL_malloc(size, MPL_MEM_BUFFER);
     if (!packed)
         return MPIR_Err_create_code(MPI_SUCCESS, MPIR_ERR_RECOVERABLE, __func__, __LINE__,
-                                    MPI_ERR_NO_MEM, "**nomem", NULL);
+                                    MPI_ERR_NO_MEM, "**nomem", nullptr);
     int error = MPI_SUCCESS;
     if (packing && !is_packed)
         error = MPIR_Typerep_pack(items, count, type, 0, packed, size, &moved, 0);

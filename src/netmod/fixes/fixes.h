@@ -3,7 +3,6 @@
 #ifndef TRYST_FIXES_H
 #define TRYST_FIXES_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "mpi.h"
@@ -37,7 +36,7 @@ int tryst_before_netmod(void);
 /* A message came past the limit. It is kept, and the next progress call fails. */
 extern bool tryst_too_many_unexpected;
 int tryst_refuse_request(void);
-_Noreturn void tryst_out_of_requests(void);
+[[noreturn]] void tryst_out_of_requests(void);
 
 /* unreceived.c */
 extern bool tryst_any_revoked;

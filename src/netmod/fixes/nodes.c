@@ -22,7 +22,7 @@ static struct {
 static uint64_t host_key(void)
 {
     char boot[64] = "";
-    struct stat ipc = {0};
+    struct stat ipc = {};
     FILE *file = fopen("/proc/sys/kernel/random/boot_id", "re");
     if (file) {
         if (!fgets(boot, sizeof boot, file))
@@ -61,14 +61,14 @@ static int forget_nodes(void *unused)
 {
     (void) unused;
     tdestroy(nodes.by_key, tryst_free);
-    nodes.by_key = NULL;
+    nodes.by_key = nullptr;
     nodes.count = 0;
     return MPI_SUCCESS;
 }
 
 static bool learn_own_nodes(void)
 {
-    MPIR_Add_finalize(forget_nodes, NULL, 0);
+    MPIR_Add_finalize(forget_nodes, nullptr, 0);
     for (int id = 0; id < MPIR_Process.num_nodes; id++) {
         uint64_t key;
         size_t size = sizeof key;

@@ -41,7 +41,7 @@ struct operation {
     void (*end)(struct operation *operation);
     size_t offset, size; /* of the data that is received */
     bool is_staged;      /* in the bytes here */
-    _Alignas(max_align_t) char bytes[];
+    alignas(max_align_t) char bytes[];
 };
 
 static struct partitioned *partitioned_of(const MPIR_Request *request)
@@ -209,8 +209,8 @@ static int make_ready(MPIR_Request *request, struct selection selection)
 
 int MPID_Pready_range(int partition_low, int partition_high, MPIR_Request *sreq)
 {
-    return make_ready(sreq,
-                      (struct selection){NULL, partition_low, partition_high - partition_low + 1});
+    return make_ready(
+        sreq, (struct selection){nullptr, partition_low, partition_high - partition_low + 1});
 }
 
 int MPID_Pready_list(int length, const int array_of_partitions[], MPIR_Request *sreq)
@@ -243,7 +243,7 @@ static void end_data(struct operation *operation)
 {
     struct partitioned *own = operation->owner;
     deliver(own, operation->offset, operation->size,
-            operation->is_staged ? operation->bytes : NULL);
+            operation->is_staged ? operation->bytes : nullptr);
     tryst_free(operation);
     release_round(own);
 }
@@ -331,7 +331,7 @@ static void end_setup(struct operation *operation)
     struct partitioned *own = operation->owner;
     bool is_awaited = own && !is_sender(own) && own->under_way;
     if (own)
-        own->setup = NULL;
+        own->setup = nullptr;
     if (own && !own->error)
         memcpy(&own->sender, operation->bytes, sizeof own->sender);
     tryst_free(operation);
@@ -412,6 +412,6 @@ void tryst_partitioned_free(MPIR_Request *request)
 {
     struct partitioned *own = partitioned_of(request);
     if (own->setup)
-        own->setup->owner = NULL;
+        own->setup->owner = nullptr;
     tryst_free(own);
 }

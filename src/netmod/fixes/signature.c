@@ -43,7 +43,7 @@ static const MPI_Datatype *halves_of(MPI_Datatype type)
     for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
         if (pairs[i][0] == type)
             return &pairs[i][1];
-    return NULL;
+    return nullptr;
 }
 
 static MPIR_Datatype *object_of(MPI_Datatype type)
@@ -99,8 +99,8 @@ static MPI_Count elements_of(MPI_Datatype type)
  * other unit. False if it ran out first. */
 static bool take(struct member items, enum unit unit, MPI_Count *left, MPI_Count *sum)
 {
-    MPI_Count each[] = {
-        [BYTES] = tryst_type_size(items.type), [ELEMENTS] = elements_of(items.type)};
+    MPI_Count each[] = {[BYTES] = tryst_type_size(items.type),
+                        [ELEMENTS] = elements_of(items.type)};
     if (each[unit] == 0)
         return true;
     MPI_Count whole = MPL_MIN(items.count, *left / each[unit]);

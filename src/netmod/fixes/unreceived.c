@@ -6,8 +6,8 @@
 
 enum { GENERATIONS = 1 << (31 - MPIR_CONTEXT_ID_BITS) };
 
-_Static_assert(MPIR_CONTEXT_ID_BITS == 20 && sizeof(MPIDI_Rank_t) == 4,
-               "configure MPICH with the options in maint/mpich-options");
+static_assert(MPIR_CONTEXT_ID_BITS == 20 && sizeof(MPIDI_Rank_t) == 4,
+              "configure MPICH with the options in maint/mpich-options");
 
 bool tryst_any_revoked;
 
@@ -43,7 +43,7 @@ static void free_message(MPIR_Request *message)
 /* Receives it into no bytes, without waiting. `sender` is needed unless it is plainly eager. */
 static void drop(MPIR_Request *message, MPIDI_VC_t *sender)
 {
-    tryst_request_set_buffer(message, NULL, 0, TRYST_BYTE);
+    tryst_request_set_buffer(message, nullptr, 0, TRYST_BYTE);
     if (is_eager(message) && MPIDI_Request_get_sync_send_flag(message))
         MPIDI_CH3_EagerSyncAck(sender, message);
     if (is_eager(message) ? MPIR_Request_is_complete(message)
@@ -76,7 +76,7 @@ static void drop_all(MPIR_Comm *comm, bool (*picks)(MPIR_Request *message, void 
 {
     for (MPIR_Request *message = tryst_queues_extract(&tryst_unexpected, picks, comm), *next;
          message; message = next) {
-        MPIDI_VC_t *sender = NULL;
+        MPIDI_VC_t *sender = nullptr;
         next = message->next;
         if (is_to_self(message)) {
             if (message->dev.partner_request)
@@ -144,12 +144,12 @@ static bool is_any(MPIR_Request *request, void *unused)
 
 void tryst_empty_receive_queues(void)
 {
-    for (MPIR_Request *message = tryst_queues_extract(&tryst_unexpected, is_any, NULL), *next;
+    for (MPIR_Request *message = tryst_queues_extract(&tryst_unexpected, is_any, nullptr), *next;
          message; message = next) {
         next = message->next;
         free_message(message);
     }
-    tryst_queues_extract(&tryst_posted, is_any, NULL);
+    tryst_queues_extract(&tryst_posted, is_any, nullptr);
     tryst_match_clear(&tryst_unexpected);
     tryst_match_clear(&tryst_posted);
 }

@@ -4,10 +4,7 @@
 
 #include "datatype/typemap.h"
 
-_Static_assert(_Generic((MPI_Aint) 0, ptrdiff_t
-                        : true, default
-                        : false),
-               "their arrays are shared");
+static_assert(_Generic((MPI_Aint) 0, ptrdiff_t: true, default: false), "their arrays are shared");
 
 /* By the number of a type's handle. */
 static struct tryst_typemap **maps;
@@ -24,7 +21,7 @@ static size_t number_of(const MPIR_Datatype *type)
 
 static struct tryst_typemap *translate(const MPII_Dataloop *loop)
 {
-    const __typeof__(loop->loop_params) *parts = &loop->loop_params;
+    const typeof(loop->loop_params) *parts = &loop->loop_params;
     bool is_leaf = loop->kind & MPII_DATALOOP_FINAL_MASK;
     size_t count = (size_t) parts->count;
     ptrdiff_t extent = is_leaf ? loop->el_size : loop->el_extent;
@@ -37,7 +34,7 @@ static struct tryst_typemap *translate(const MPII_Dataloop *loop)
         item = tryst_typemap_strided(item, (size_t) parts->v_t.blocksize, extent);
         return tryst_typemap_strided(item, count, parts->v_t.stride);
     case MPII_DATALOOP_KIND_BLOCKINDEXED:
-        return tryst_typemap_indexed(item, extent, count, parts->bi_t.offset_array, NULL,
+        return tryst_typemap_indexed(item, extent, count, parts->bi_t.offset_array, nullptr,
                                      (size_t) parts->bi_t.blocksize);
     default: /* MPICH turns each struct into an indexed type */
         return tryst_typemap_indexed(item, extent, count, parts->i_t.offset_array,
@@ -71,7 +68,7 @@ void tryst_datatype_forget(MPIR_Datatype *type)
     size_t number = number_of(type);
     if (number < map_count) {
         tryst_typemap_free(maps[number]);
-        maps[number] = NULL;
+        maps[number] = nullptr;
     }
 }
 
@@ -80,7 +77,7 @@ void tryst_datatypes_forget(void)
     for (size_t i = 0; i < map_count; i++)
         tryst_typemap_free(maps[i]);
     tryst_free(maps);
-    maps = NULL;
+    maps = nullptr;
     map_count = 0;
 }
 
@@ -141,7 +138,7 @@ struct tryst_buffer tryst_derived_type_open(const void *base, MPI_Aint count, MP
 void tryst_derived_type_close(struct tryst_buffer *buffer)
 {
     MPIR_Datatype *type = buffer->state;
-    *buffer = tryst_buffer_contiguous(NULL, 0);
+    *buffer = tryst_buffer_contiguous(nullptr, 0);
     MPIR_Datatype_ptr_release(type);
 }
 
@@ -153,7 +150,7 @@ MPI_Aint tryst_pack(const void *items, MPI_Aint count, MPI_Datatype type, MPI_Ai
     struct tryst_buffer buffer =
         tryst_datatype_open(items, count, type, (size_t) offset, (size_t) size);
     size_t moved = buffer.size;
-    struct tryst_items all = buffer.layout ? items_of(&buffer) : (struct tryst_items){0};
+    struct tryst_items all = buffer.layout ? items_of(&buffer) : (struct tryst_items){};
     tryst_datatype_close(&buffer);
     TRYST_LOCK_OR(release, (void) 0);
     if (all.map)

@@ -3,8 +3,6 @@
 #ifndef TRYST_HOOKS_H
 #define TRYST_HOOKS_H
 
-#include <stdbool.h>
-
 #include "../../progress/lock.h"
 #include "mpi.h"
 

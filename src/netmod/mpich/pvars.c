@@ -12,8 +12,8 @@ static void register_counter(const char *name, unsigned long long *counter, cons
         MPIR_T_PVAR_REGISTER_impl(MPI_T_PVAR_CLASS_COUNTER, MPI_UNSIGNED_LONG_LONG, name, counter,
                                   1, MPI_T_ENUM_NULL, MPI_T_VERBOSITY_USER_DETAIL,
                                   MPI_T_BIND_NO_OBJECT,
-                                  MPIR_T_PVAR_FLAG_READONLY | MPIR_T_PVAR_FLAG_CONTINUOUS, NULL,
-                                  NULL, "TRYST", description);
+                                  MPIR_T_PVAR_FLAG_READONLY | MPIR_T_PVAR_FLAG_CONTINUOUS, nullptr,
+                                  nullptr, "TRYST", description);
 }
 
 void tryst_pvars_register(void)

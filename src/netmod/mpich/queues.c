@@ -1,7 +1,7 @@
 #include "queues.h"
 
-_Static_assert(MPI_ANY_TAG == TRYST_ANY_TAG && MPI_ANY_SOURCE == TRYST_ANY_SOURCE,
-               "envelopes hold MPI's wildcards");
+static_assert(MPI_ANY_TAG == TRYST_ANY_TAG && MPI_ANY_SOURCE == TRYST_ANY_SOURCE,
+              "envelopes hold MPI's wildcards");
 
 struct tryst_match_queue tryst_posted = TRYST_MATCH_QUEUE_EMPTY(tryst_posted),
                          tryst_unexpected = TRYST_MATCH_QUEUE_EMPTY(tryst_unexpected);
@@ -12,7 +12,7 @@ unsigned long long PVAR_LEVEL_unexpected_recvq_buffer_size;
 
 bool tryst_queues_refuse(struct tryst_envelope message)
 {
-    MPIR_Comm *comm = NULL;
+    MPIR_Comm *comm = nullptr;
     MPIDI_CH3I_Comm_find(message.context, &comm);
     return comm && tryst_is_revoked(comm, message.tag);
 }
@@ -27,7 +27,7 @@ MPIR_Request *tryst_queues_extract(struct tryst_match_queue *queue,
                                    bool (*picks)(MPIR_Request *request, void *context),
                                    void *context)
 {
-    MPIR_Request *list = NULL, **end = &list;
+    MPIR_Request *list = nullptr, **end = &list;
     for (struct tryst_match_entry *entry = TAILQ_FIRST(&queue->entries), *next; entry;
          entry = next) {
         MPIR_Request *request = tryst_request_at(entry);
@@ -40,7 +40,7 @@ MPIR_Request *tryst_queues_extract(struct tryst_match_queue *queue,
         *end = request;
         end = &request->next;
     }
-    *end = NULL;
+    *end = nullptr;
     return list;
 }
 
@@ -80,7 +80,7 @@ int MPIDI_CH3U_Recvq_FU(int source, int tag, int context, MPI_Status *status)
         &tryst_unexpected, (struct tryst_envelope){tag, source, (uint32_t) context});
     if (entry)
         MPIR_Request_extract_status(tryst_request_at(entry), status);
-    return entry != NULL;
+    return entry != nullptr;
 }
 
 static bool was_sent_by(struct tryst_match_entry *message, void *request)
@@ -94,7 +94,7 @@ MPIR_Request *MPIDI_CH3U_Recvq_FDU(MPI_Request send, MPIDI_Message_match *match)
     struct tryst_match_entry *entry = tryst_match_find_last_message(
         &tryst_unexpected, tryst_without_error_bits(envelope_of(match)), was_sent_by, &send);
     if (!entry)
-        return NULL;
+        return nullptr;
     tryst_match_remove(&tryst_unexpected, entry);
     MPII_UNEXPQ_FORGET(tryst_request_at(entry));
     return tryst_request_at(entry);
@@ -105,7 +105,7 @@ MPIR_Request *MPIDI_CH3U_Recvq_FDU_matchonly(int source, int tag, int context_id
 {
     MPIR_Request *message =
         tryst_queues_take_message((struct tryst_envelope){tag, source, (uint32_t) context_id});
-    *foundp = message != NULL;
+    *foundp = message != nullptr;
     if (message)
         tryst_request_set_comm(message, comm);
     return message;
@@ -129,7 +129,7 @@ MPIR_Request *MPIDI_CH3U_Recvq_FDU_or_AEP(int source, int tag, int context_id, M
 MPIR_Request *MPIDI_CH3U_Recvq_FDP_or_AEU(MPIDI_Message_match *match, int *foundp)
 {
     MPIR_Request *request = tryst_queues_take_receive(envelope_of(match));
-    *foundp = request != NULL;
+    *foundp = request != nullptr;
     if (!request)
         request = tryst_queues_add_message(envelope_of(match));
     return request ? request : MPIR_Request_create_null_recv();

@@ -15,7 +15,7 @@ static inline MPIR_Request *tryst_request_at(struct tryst_match_entry *entry)
 static inline void tryst_request_set_envelope(MPIR_Request *request, struct tryst_envelope envelope)
 {
     request->dev.match.parts =
-        (MPIDI_Message_match_parts_t){envelope.tag, envelope.source, envelope.context};
+        (MPIDI_Message_match_parts_t) {envelope.tag, envelope.source, envelope.context};
 }
 
 /* A collective tells of an earlier error in the upper bits of its tags. */
@@ -50,14 +50,14 @@ static inline MPIR_Request *tryst_queues_take_receive(struct tryst_envelope mess
 {
     struct tryst_match_entry *entry =
         tryst_match_find_receive(&tryst_posted, tryst_without_error_bits(message));
-    return entry ? tryst_queues_unpost(entry) : NULL;
+    return entry ? tryst_queues_unpost(entry) : nullptr;
 }
 
 static inline MPIR_Request *tryst_queues_take_message(struct tryst_envelope receive)
 {
     struct tryst_match_entry *entry = tryst_match_find_message(&tryst_unexpected, receive);
     if (!entry)
-        return NULL;
+        return nullptr;
     tryst_match_remove(&tryst_unexpected, entry);
     MPII_UNEXPQ_FORGET(tryst_request_at(entry));
     return tryst_request_at(entry);
@@ -68,11 +68,11 @@ bool tryst_queues_refuse(struct tryst_envelope message);
 void tryst_queues_fail_for_dead_source(MPIR_Request *receive);
 
 /* Makes its request; or returns NULL, if it is refused. */
-__attribute__((always_inline)) static inline MPIR_Request *
+[[gnu::always_inline]] static inline MPIR_Request *
 tryst_queues_add_message(struct tryst_envelope message)
 {
     if (unlikely(tryst_any_revoked) && tryst_queues_refuse(message))
-        return NULL;
+        return nullptr;
     MPIR_Request *request = tryst_request_create(MPIR_REQUEST_KIND__RECV);
     request->dev.recv_pending_count = 1;
     tryst_request_set_envelope(request, message);

@@ -5,7 +5,7 @@ struct tryst_spare_requests tryst_spare_requests;
 MPIR_Request *tryst_request_allocate(MPIR_Request_kind_t kind)
 {
     MPIR_Request *request = MPIR_Request_create_from_pool(kind, 0, 2);
-    request->dev.partner_request = NULL;
+    request->dev.partner_request = nullptr;
     return request;
 }
 

@@ -29,7 +29,7 @@ struct tryst_request {
 
 static inline struct tryst_request *tryst_request_of(MPIR_Request *request)
 {
-    _Static_assert(sizeof(struct tryst_request) <= MPIDI_NEM_REQ_NETMOD_AREA_LEN, "it must fit");
+    static_assert(sizeof(struct tryst_request) <= MPIDI_NEM_REQ_NETMOD_AREA_LEN, "it must fit");
     return (void *) &request->ch.netmod_area;
 }
 
@@ -69,7 +69,7 @@ static inline MPIR_Request *tryst_request_create(MPIR_Request_kind_t kind)
     MPIR_Object_set_ref(request, 2);
     MPIR_cc_set(&request->cc, 1);
     request->kind = kind;
-    request->comm = NULL;
+    request->comm = nullptr;
     request->dev.state = 0;
     MPII_REQUEST_CLEAR_DBG(request);
     return request;
@@ -156,7 +156,7 @@ static inline void tryst_request_fail(MPIR_Request *request, int error)
 /* NULL if a handle from the wire names no request. */
 static inline MPIR_Request *tryst_request_named(MPI_Request handle)
 {
-    MPIR_Request *request = NULL;
+    MPIR_Request *request = nullptr;
     unsigned block = (handle & TRYST_REQUEST_BLOCK_MASK) >> REQUEST_BLOCK_SHIFT;
     bool exists = HANDLE_GET_KIND(handle) == HANDLE_KIND_DIRECT
                       ? HANDLE_INDEX(handle) < MPIR_REQUEST_PREALLOC
@@ -167,7 +167,7 @@ static inline MPIR_Request *tryst_request_named(MPI_Request handle)
     if (exists)
         MPIR_Request_get_ptr(handle, request);
     return request && request->handle == handle && MPIR_Object_get_ref(request) > 0 ? request
-                                                                                    : NULL;
+                                                                                    : nullptr;
 }
 
 #endif

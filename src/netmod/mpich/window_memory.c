@@ -11,7 +11,7 @@ static bool read_alignment(MPIR_Info *info, size_t *alignment)
 {
     char text[MPI_MAX_INFO_VAL + 1];
     int found = FALSE;
-    *alignment = _Alignof(max_align_t);
+    *alignment = alignof(max_align_t);
     size_t wanted;
     if (!info || MPIR_Info_get_impl(info, ALIGNMENT_KEY, MPI_MAX_INFO_VAL, text, &found) || !found)
         return true;
@@ -23,7 +23,7 @@ static bool read_alignment(MPIR_Info *info, size_t *alignment)
 
 static void *alloc_private(size_t size, size_t alignment)
 {
-    return alignment == _Alignof(max_align_t)
+    return alignment == alignof(max_align_t)
                ? MPL_malloc(size, MPL_MEM_USER)
                : MPL_aligned_alloc(alignment, tryst_round_up(tryst_max(size, 1), alignment),
                                    MPL_MEM_USER);
@@ -35,13 +35,13 @@ void *tryst_alloc_mem(MPI_Aint size, MPIR_Info *info)
     if (read_alignment(info, &alignment))
         return alloc_private((size_t) size, alignment);
     fprintf(stderr, "Tryst: %s.\n", tryst_error()); /* MPICH's error will not say */
-    return NULL;
+    return nullptr;
 }
 
 void *tryst_node_share(MPIR_Comm *node, size_t size, size_t alignment, int *mpi_errno)
 {
     struct tryst_block_name name = {.segment = -1};
-    void *block = node->rank == 0 ? tryst_pool_alloc(&pool, size, alignment, &name) : NULL;
+    void *block = node->rank == 0 ? tryst_pool_alloc(&pool, size, alignment, &name) : nullptr;
     if (node->rank == 0 && !block)
         tryst_keep_first(mpi_errno, tryst_mpi_error(MPI_ERR_NO_MEM));
     tryst_keep_first(mpi_errno, MPIR_Bcast(&name, sizeof name, TRYST_BYTE, 0, node, 0));
@@ -79,7 +79,7 @@ static int allocate_for_node(MPIR_Win *window, size_t alignment, int mpi_errno)
     tryst_keep_first(&mpi_errno, tryst_gather_entries(parts, sizeof *parts, node));
     struct tryst_window_part whole = tryst_window_lay_out(parts, (size_t) node->local_size);
     char *block =
-        whole.size ? tryst_node_share(node, whole.size, whole.alignment, &mpi_errno) : NULL;
+        whole.size ? tryst_node_share(node, whole.size, whole.alignment, &mpi_errno) : nullptr;
 
     window->shm_allocated = TRUE;
     window->shm_base_addr = block;
@@ -87,7 +87,7 @@ static int allocate_for_node(MPIR_Win *window, size_t alignment, int mpi_errno)
     window->shm_base_addrs = tryst_alloc_zeroed((size_t) node->local_size * sizeof(void *));
     for (int i = 0; block && i < node->local_size; i++)
         window->shm_base_addrs[i] =
-            parts[i].offset == TRYST_NO_OFFSET ? NULL : block + parts[i].offset;
+            parts[i].offset == TRYST_NO_OFFSET ? nullptr : block + parts[i].offset;
     window->base = window->shm_base_addrs[node->rank];
     tryst_free(parts);
     return mpi_errno;
@@ -101,7 +101,7 @@ int tryst_window_memory_allocate(MPIR_Win *window, MPIR_Info *info)
     size_t alignment;
     int mpi_errno =
         read_alignment(info, &alignment) ? MPI_SUCCESS : tryst_mpi_error(MPI_ERR_INFO_VALUE);
-    window->base = NULL;
+    window->base = nullptr;
     if (must_share && (node ? node->local_size : 1) < comm->local_size) {
         tryst_fail("the ranks of a shared window are on several nodes. Split the communicator by "
                    "MPI_COMM_TYPE_SHARED");

@@ -6,7 +6,7 @@
 #include "tryst/counters.h"
 
 /* A job that was left may be connecting again, and the news of that still on the way. */
-#define RECONNECTION_TIME (2 * TRYST_SECOND)
+constexpr uint64_t RECONNECTION_TIME = 2 * TRYST_SECOND;
 
 static struct {
     struct tryst_peers *peers;
@@ -86,10 +86,10 @@ struct tryst_peer *tryst_contact(MPIDI_VC_t *vc)
 {
     if (vc->state == MPIDI_VC_STATE_MORIBUND || !vc->pg) {
         tryst_fail("the connection to rank %d has failed", vc->pg_rank);
-        return NULL;
+        return nullptr;
     }
     if (!tryst_contact_open_network(TRYST_ANY_LIBRARY))
-        return NULL;
+        return nullptr;
     struct tryst_peer *peer = add_peer(vc, 0);
     if (!call(peer))
         tryst_peer_link_broke(peer->stream.link);
@@ -113,8 +113,8 @@ static struct tryst_link *admit_to_port(int tag)
 {
     MPIDI_VC_t *vc = MPL_malloc(sizeof *vc, MPL_MEM_ADDRESS); /* ch3 frees it */
     if (!vc)
-        return NULL;
-    MPIDI_VC_Init(vc, NULL, 0);
+        return nullptr;
+    MPIDI_VC_Init(vc, nullptr, 0);
     vc->port_name_tag = tag;
     struct tryst_peer *peer = add_peer(vc, tag);
     tryst_defer_error(MPIDI_CH3I_Acceptq_enqueue(vc, tag));
@@ -126,9 +126,9 @@ static struct tryst_link *refuse_in_time(uint64_t waited)
 {
     static const char nothing;
     if (waited < RECONNECTION_TIME)
-        return NULL;
-    struct tryst_peer *peer = add_peer(NULL, 0);
-    tryst_peer_send_copy(peer, TRYST_RECORD_CONTROL, &nothing, 0, NULL, 0);
+        return nullptr;
+    struct tryst_peer *peer = add_peer(nullptr, 0);
+    tryst_peer_send_copy(peer, TRYST_RECORD_CONTROL, &nothing, 0, nullptr, 0);
     tryst_peer_close(peer);
     return peer->stream.link;
 }
@@ -137,10 +137,10 @@ static struct tryst_link *connect_requested(void *context, const void *bytes, si
                                             uint64_t waited)
 {
     (void) context;
-    struct tryst_wire_identity identity = {0};
-    MPIDI_PG_t *group = NULL;
+    struct tryst_wire_identity identity = {};
+    MPIDI_PG_t *group = nullptr;
     if (size < offsetof(struct tryst_wire_identity, group) || size >= sizeof identity)
-        return NULL;
+        return nullptr;
     memcpy(&identity, bytes, size);
     if (!identity.group[0])
         return admit_to_port(identity.number);
@@ -148,17 +148,17 @@ static struct tryst_link *connect_requested(void *context, const void *bytes, si
     /* The news of its group may still be on the way. */
     MPIDI_PG_Find(identity.group, &group);
     if (!group)
-        return tryst_foreign_was_left(identity.group) ? refuse_in_time(waited) : NULL;
+        return tryst_foreign_was_left(identity.group) ? refuse_in_time(waited) : nullptr;
     if (identity.number < 0 || identity.number >= group->size ||
         (group == MPIDI_Process.my_pg && identity.number == MPIR_Process.rank))
-        return NULL;
+        return nullptr;
     MPIDI_VC_t *vc = &group->vct[identity.number];
     struct tryst_peer *peer = tryst_vc_of(vc)->peer;
     if (vc->state == MPIDI_VC_STATE_MORIBUND ||
         (!peer && tryst_vc_of(vc)->was_connected && !MPIR_Object_get_ref(vc)))
         return refuse_in_time(waited);
     if (peer && (peer->state != TRYST_PEER_OPEN || peer->stream.link->transport->shared_memory))
-        return NULL;
+        return nullptr;
     return (peer ? peer : add_peer(vc, 0))->stream.link;
 }
 
@@ -196,5 +196,5 @@ void tryst_contact_stop(void)
 {
     if (contact.poller->network)
         tryst_network_close(contact.poller->network);
-    contact.poller->network = NULL;
+    contact.poller->network = nullptr;
 }

@@ -17,7 +17,7 @@ void tryst_foreign_start(struct tryst_failure_detector *detector, struct tryst_d
 void tryst_foreign_stop(void)
 {
     tdestroy(foreign.partings, tryst_free);
-    foreign.partings = NULL;
+    foreign.partings = nullptr;
 }
 
 bool tryst_card_read(const char *text, struct tryst_card *card)
@@ -141,7 +141,7 @@ void tryst_foreign_part_from_all(void)
 {
     MPIDI_PG_iterator groups;
     MPIDI_PG_t *group;
-    foreign.detector = NULL;
+    foreign.detector = nullptr;
     for (MPIDI_PG_Get_iterator(&groups); MPIDI_PG_Has_next(&groups);) {
         MPIDI_PG_Get_next(&groups, &group);
         for (int rank = 0; group != MPIDI_Process.my_pg && rank < group->size; rank++)

@@ -3,7 +3,7 @@
 #include "netmod/mpich/datatype.h"
 
 /* For a library to end what is under way with a failed peer. */
-#define DRAIN_TIME TRYST_SECOND
+constexpr uint64_t DRAIN_TIME = TRYST_SECOND;
 
 static struct tryst_link *link_of(struct tryst_monitored *process)
 {
@@ -102,7 +102,7 @@ static void fail_eager_arrivals(struct tryst_peer *peer)
     if (peer->arrival.request)
         LIST_INSERT_HEAD(&peer->awaiting_payload, tryst_request_of(peer->arrival.request),
                          awaiting);
-    peer->arrival.request = NULL;
+    peer->arrival.request = nullptr;
     for (struct tryst_request *state; (state = LIST_FIRST(&peer->awaiting_payload));) {
         LIST_REMOVE(state, awaiting);
         if (tryst_is_running())
@@ -122,11 +122,11 @@ static void release(struct tryst_peer *peer)
     tryst_eager_choice_free(&peer->eager_choice);
     tryst_directory_cancel(peer->set->directory, peer);
     tryst_detector_remove(&peer->monitored);
-    link->owner = NULL;
+    link->owner = nullptr;
     if (!link->transport->shared_memory)
         tryst_network_remove_link(link);
     if (peer->vc)
-        tryst_vc_of(peer->vc)->peer = NULL;
+        tryst_vc_of(peer->vc)->peer = nullptr;
     LIST_REMOVE(peer, siblings);
     tryst_free(peer);
 }
@@ -147,7 +147,7 @@ static bool has_drained(struct tryst_peer *peer)
                    !peer->rma.operations;
     if (!peer->drain_deadline) {
         peer->drain_deadline = tryst_now() + DRAIN_TIME;
-        if (!drained || tryst_lmt_show_transfers(peer->lmt, 0, NULL, NULL))
+        if (!drained || tryst_lmt_show_transfers(peer->lmt, 0, nullptr, nullptr))
             tryst_network_sever(link);
     }
     return drained || tryst_now() > peer->drain_deadline;
@@ -156,7 +156,7 @@ static bool has_drained(struct tryst_peer *peer)
 static void fail_partial_receive(MPIDI_VC_t *vc, int error)
 {
     MPIR_Request *request = vc->ch.recv_active;
-    vc->ch.recv_active = NULL;
+    vc->ch.recv_active = nullptr;
     if (request)
         tryst_request_fail(request, error);
 }

@@ -76,7 +76,7 @@ struct tryst_vc {
 
 static inline struct tryst_vc *tryst_vc_of(MPIDI_VC_t *vc)
 {
-    _Static_assert(sizeof(struct tryst_vc) <= MPIDI_NEM_VC_NETMOD_AREA_LEN, "it must fit");
+    static_assert(sizeof(struct tryst_vc) <= MPIDI_NEM_VC_NETMOD_AREA_LEN, "it must fit");
     return (void *) &vc->ch.netmod_area;
 }
 

@@ -13,9 +13,9 @@ void tryst_ack_expect(struct tryst_acks *acks, struct tryst_peer *peer, MPIR_Req
 MPIR_Request *tryst_ack_take(const struct tryst_peer *peer, MPI_Request handle)
 {
     MPIR_Request *request = tryst_request_named(handle);
-    struct tryst_request *state = request ? tryst_request_of(request) : NULL;
+    struct tryst_request *state = request ? tryst_request_of(request) : nullptr;
     if (!state || !state->acks_due || state->peer != peer)
-        return NULL;
+        return nullptr;
     if (--state->acks_due == 0)
         LIST_REMOVE(state, awaiting);
     return request;

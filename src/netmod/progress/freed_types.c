@@ -19,7 +19,7 @@ void tryst_freed_types_finish(struct tryst_freed_types *types)
 {
     /* A callback may add more. */
     struct tryst_freed_type *freed = types->first, *next;
-    for (types->first = NULL; freed; freed = next) {
+    for (types->first = nullptr; freed; freed = next) {
         next = freed->next;
         MPIR_Datatype_ptr_release(freed->type);
         tryst_free(freed);

@@ -30,7 +30,7 @@ static struct progress {
 
 enum thoroughness { QUICK, WITHOUT_PERIODIC_WORK, THOROUGH, COMPLETE };
 
-__attribute__((always_inline)) static inline bool poll_once(enum thoroughness thoroughness)
+[[gnu::always_inline]] static inline bool poll_once(enum thoroughness thoroughness)
 {
     struct tryst_peers *peers = progress.peers;
     TRYST_ASSERT(tryst_holds_lock());
@@ -171,7 +171,7 @@ static void test(void)
 }
 
 /* Finalize cannot give up halfway, so there an error waits. */
-__attribute__((always_inline)) static inline void wait_for(struct tryst_goal goal, bool briefly)
+[[gnu::always_inline]] static inline void wait_for(struct tryst_goal goal, bool briefly)
 {
     enum thoroughness thoroughness = QUICK;
     unsigned polls = 0;
@@ -269,7 +269,7 @@ static bool is_complete(void *request)
 void tryst_progress_briefly(const MPIR_Request *request)
 {
     enter();
-    wait_for((struct tryst_goal){is_complete, (void *) request, NULL}, true);
+    wait_for((struct tryst_goal){is_complete, (void *) request, nullptr}, true);
     finish_freed_types();
 }
 
@@ -277,7 +277,7 @@ int tryst_progress(int *completions_seen)
 {
     enter();
     if (completions_seen) {
-        wait_for((struct tryst_goal){has_completed_any, completions_seen, NULL}, false);
+        wait_for((struct tryst_goal){has_completed_any, completions_seen, nullptr}, false);
         *completions_seen = tryst_completions();
     } else {
         test();
@@ -292,7 +292,7 @@ int tryst_progress_until(struct tryst_goal goal)
     enter();
     progress.goal = &goal;
     wait_for(goal, false);
-    progress.goal = NULL;
+    progress.goal = nullptr;
     progress.goals_reached++;
     return tryst_take_deferred_error();
 }

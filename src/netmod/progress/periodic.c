@@ -1,6 +1,6 @@
 #include "periodic.h"
 
-#define ROUND_INTERVAL (250 * TRYST_MILLISECOND)
+constexpr uint64_t ROUND_INTERVAL = 250 * TRYST_MILLISECOND;
 
 static void look_for_failures(struct tryst_peers *peers, uint64_t elapsed)
 {

@@ -82,7 +82,7 @@ static void print_peer(FILE *out, struct tryst_peer *peer)
 void tryst_stuck_print(const struct tryst_peers *peers, const struct tryst_goal *goal,
                        uint64_t waited)
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     FILE *out = open_memstream(&text, &size); /* one write, so that ranks do not mix their lines */
     if (!out)

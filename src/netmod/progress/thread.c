@@ -7,15 +7,15 @@
 #include "tryst/counters.h"
 
 /* About what it costs to be woken: a peer's next request may come sooner. */
-#define LINGER (10 * TRYST_MICROSECOND)
+constexpr uint64_t LINGER = 10 * TRYST_MICROSECOND;
 /* For a record that was being written while the fastboxes were armed. */
-#define SETTLE TRYST_MICROSECOND
-#define LONGEST_TURN TRYST_MILLISECOND
-#define SHORTEST_SLEEP (20 * TRYST_MICROSECOND)
-#define LONGEST_RESTLESS_SLEEP TRYST_MILLISECOND
-#define LONGEST_SLEEP (100 * TRYST_MILLISECOND)
+constexpr uint64_t SETTLE = TRYST_MICROSECOND;
+constexpr uint64_t LONGEST_TURN = TRYST_MILLISECOND;
+constexpr uint64_t SHORTEST_SLEEP = 20 * TRYST_MICROSECOND;
+constexpr uint64_t LONGEST_RESTLESS_SLEEP = TRYST_MILLISECOND;
+constexpr uint64_t LONGEST_SLEEP = 100 * TRYST_MILLISECOND;
 /* Of unexpected messages. Beyond it their senders wait, as they would with no thread. */
-#define INTAKE_MAX (16 * TRYST_MIB)
+constexpr size_t INTAKE_MAX = 16 * TRYST_MIB;
 
 static struct {
     struct tryst_peers *peers;
@@ -154,7 +154,7 @@ bool tryst_progress_thread_start(struct tryst_peers *peers)
         .ranks_per_core = (unsigned) ((MPIR_Process.local_size + cores - 1) / cores),
         .take_turn = take_turn,
         .hand_back = disarm};
-    thread = (__typeof__(thread)){.peers = peers};
+    thread = (typeof(thread)){.peers = peers};
     /* A program may exit without MPI_Finalize, and the libraries then take themselves apart. */
     stops_at_exit = stops_at_exit || !atexit(tryst_progress_thread_stop);
     peers->background = &thread.background;

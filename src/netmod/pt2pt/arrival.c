@@ -34,7 +34,7 @@ static void free_room(MPIR_Request *message)
 {
     if (size_of(message) > KEPT_IN_REQUEST) {
         MPL_free(message->dev.ext_hdr_ptr);
-        message->dev.ext_hdr_ptr = NULL;
+        message->dev.ext_hdr_ptr = nullptr;
     }
 }
 
@@ -79,7 +79,7 @@ void tryst_acknowledge(struct tryst_peer *peer, MPI_Request send)
 {
     MPIDI_CH3_Pkt_eager_sync_ack_t ack = {.type = MPIDI_CH3_PKT_EAGER_SYNC_ACK,
                                           .sender_req_id = send};
-    tryst_peer_send_copy(peer, TRYST_RECORD_PACKET, &ack, sizeof ack, NULL, 0);
+    tryst_peer_send_copy(peer, TRYST_RECORD_PACKET, &ack, sizeof ack, nullptr, 0);
 }
 
 static bool takes_offers(struct tryst_peer *peer)
@@ -97,7 +97,7 @@ static void finish(struct tryst_peer *peer, MPIR_Request *request, uint16_t samp
 {
     if (sample) {
         struct tryst_wire_receipt receipt = {work, sample, takes_offers(peer)};
-        tryst_peer_send_copy(peer, TRYST_RECORD_RECEIPT, &receipt, sizeof receipt, NULL, 0);
+        tryst_peer_send_copy(peer, TRYST_RECORD_RECEIPT, &receipt, sizeof receipt, nullptr, 0);
     }
     tryst_request_complete(request);
 }
@@ -116,7 +116,7 @@ bool tryst_arrival_take_more(struct tryst_peer *peer, const struct tryst_record 
         tryst_buffer_unpack(&arrival->to, arrival->arrived, record->data, wanted);
     arrival->arrived += record->data_size;
     if (arrival->arrived == size_of(request)) {
-        arrival->request = NULL;
+        arrival->request = nullptr;
         tryst_datatype_close(&arrival->to);
         finish(peer, request, arrival->sample, arrival->work);
     }
@@ -155,7 +155,7 @@ static void take_offer(struct tryst_peer *peer, MPIR_Request *request,
 {
     struct tryst_request *state = tryst_request_of(request);
     struct tryst_buffer to =
-        state->has_buffer ? open_destination(request) : tryst_buffer_contiguous(NULL, 0);
+        state->has_buffer ? open_destination(request) : tryst_buffer_contiguous(nullptr, 0);
     bool is_direct = state->has_buffer && !to.layout;
     char *base = is_direct ? to.base : make_room(request);
     uint64_t start = tryst_now();

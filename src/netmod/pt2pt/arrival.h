@@ -58,7 +58,7 @@ static inline bool tryst_arrival_take_message(struct tryst_peer *peer,
         tryst_arrival_keep(peer, record);
         return true;
     }
-    tryst_counters.direct_receives += receive != NULL;
+    tryst_counters.direct_receives += receive != nullptr;
     if (receive && unlikely(is_synchronous))
         tryst_acknowledge(peer, header.request);
     if (unlikely(!is_whole || !tryst_takes_plainly(receive, size)))

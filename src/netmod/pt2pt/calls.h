@@ -12,29 +12,29 @@
 #define TRYST_EXPORTS_CALLS
 #endif
 
-__typeof__(MPI_Send) tryst_mpi_send;
-__typeof__(MPI_Ssend) tryst_mpi_ssend;
-__typeof__(MPI_Isend) tryst_mpi_isend;
-__typeof__(MPI_Recv) tryst_mpi_recv;
-__typeof__(MPI_Irecv) tryst_mpi_irecv;
-__typeof__(MPI_Sendrecv) tryst_mpi_sendrecv;
-__typeof__(MPI_Probe) tryst_mpi_probe;
-__typeof__(MPI_Start) tryst_mpi_start;
-__typeof__(MPI_Wait) tryst_mpi_wait;
-__typeof__(MPI_Waitall) tryst_mpi_waitall;
-__typeof__(MPI_Test) tryst_mpi_test;
+typeof(MPI_Send) tryst_mpi_send;
+typeof(MPI_Ssend) tryst_mpi_ssend;
+typeof(MPI_Isend) tryst_mpi_isend;
+typeof(MPI_Recv) tryst_mpi_recv;
+typeof(MPI_Irecv) tryst_mpi_irecv;
+typeof(MPI_Sendrecv) tryst_mpi_sendrecv;
+typeof(MPI_Probe) tryst_mpi_probe;
+typeof(MPI_Start) tryst_mpi_start;
+typeof(MPI_Wait) tryst_mpi_wait;
+typeof(MPI_Waitall) tryst_mpi_waitall;
+typeof(MPI_Test) tryst_mpi_test;
 
 /* NULL unless it is in use and not revoked. */
 static inline MPIR_Comm *tryst_plain_comm(MPI_Comm handle)
 {
-    MPIR_Comm *comm = NULL;
+    MPIR_Comm *comm = nullptr;
     if (unlikely(!tryst_is_running()))
-        return NULL;
+        return nullptr;
     if (handle == MPI_COMM_WORLD)
         comm = MPIR_Comm_builtin;
     else if (HANDLE_GET_MPI_KIND(handle) == MPIR_COMM && !HANDLE_IS_BUILTIN(handle))
         MPIR_Comm_get_ptr(handle, comm);
-    return comm && MPIR_Object_get_ref(comm) > 0 && !comm->revoked ? comm : NULL;
+    return comm && MPIR_Object_get_ref(comm) > 0 && !comm->revoked ? comm : nullptr;
 }
 
 /* What MPICH calls a predefined type inside; MPI_DATATYPE_NULL for all else. */

@@ -21,8 +21,8 @@ static inline bool is_on(void)
 /* The send or receive behind a handle, which may be a persistent request's; else NULL. */
 static inline MPIR_Request *transfer_of(MPI_Request handle, MPIR_Request **persistent)
 {
-    MPIR_Request *request = NULL;
-    *persistent = NULL;
+    MPIR_Request *request = nullptr;
+    *persistent = nullptr;
     if (HANDLE_GET_MPI_KIND(handle) == MPIR_REQUEST)
         MPIR_Request_get_ptr(handle, request);
     if (!request || request->kind == MPIR_REQUEST_KIND__SEND ||
@@ -30,11 +30,11 @@ static inline MPIR_Request *transfer_of(MPI_Request handle, MPIR_Request **persi
         return request;
     if (request->kind != MPIR_REQUEST_KIND__PREQUEST_SEND &&
         request->kind != MPIR_REQUEST_KIND__PREQUEST_RECV)
-        return NULL;
+        return nullptr;
     *persistent = request;
     request = request->u.persist.real_request;
     return request && (*persistent)->cc_ptr == &request->cc ? request
-                                                            : NULL; /* or it is buffered */
+                                                            : nullptr; /* or it is buffered */
 }
 
 static inline void finish(MPI_Request *handle, MPIR_Request *request, MPIR_Request *persistent,
@@ -43,7 +43,7 @@ static inline void finish(MPI_Request *handle, MPIR_Request *request, MPIR_Reque
     if (persistent) {
         persistent->cc_ptr = &persistent->cc;
         MPIR_cc_set(&persistent->cc, 0);
-        persistent->u.persist.real_request = NULL;
+        persistent->u.persist.real_request = nullptr;
     } else {
         *handle = MPI_REQUEST_NULL;
     }
@@ -59,7 +59,7 @@ int tryst_mpi_wait(MPI_Request *handle, MPI_Status *status)
     bool is_over = tryst_succeeds_soon(request);
     if (is_over)
         finish(handle, request, persistent, status);
-    tryst_call_leave(NULL, NULL, MPI_SUCCESS);
+    tryst_call_leave(nullptr, nullptr, MPI_SUCCESS);
     return is_over ? MPI_SUCCESS : PMPI_Wait(handle, status);
 }
 
@@ -71,7 +71,7 @@ int tryst_mpi_test(MPI_Request *handle, int *flag, MPI_Status *status)
         return PMPI_Test(handle, flag, status);
     tryst_call_enter();
     MPIR_Comm *comm = request->comm;
-    int mpi_errno = MPIR_cc_is_complete(&request->cc) ? MPI_SUCCESS : MPID_Progress_test(NULL);
+    int mpi_errno = MPIR_cc_is_complete(&request->cc) ? MPI_SUCCESS : MPID_Progress_test(nullptr);
     bool has_failed = !mpi_errno && MPIR_cc_is_complete(&request->cc) && request->status.MPI_ERROR;
     *flag = !mpi_errno && tryst_has_succeeded(request);
     if (*flag)
@@ -109,13 +109,13 @@ int tryst_mpi_waitall(int count, MPI_Request *handles, MPI_Status *statuses)
         if (step)
             statuses->MPI_ERROR = MPI_SUCCESS;
     }
-    tryst_call_leave(NULL, NULL, MPI_SUCCESS);
+    tryst_call_leave(nullptr, nullptr, MPI_SUCCESS);
     return count ? PMPI_Waitall(count, handles, statuses) : MPI_SUCCESS;
 }
 
 int tryst_mpi_start(MPI_Request *handle)
 {
-    MPIR_Request *persistent = NULL;
+    MPIR_Request *persistent = nullptr;
     if (is_on() && handle)
         transfer_of(*handle, &persistent);
     if (unlikely(!persistent || persistent->u.persist.real_request))

@@ -4,8 +4,8 @@
 #include "netmod/peer/contact.h"
 #include "tryst/counters.h"
 
-_Static_assert(sizeof(MPIDI_CH3_Pkt_t) <= TRYST_HEADER_MAX, "a header must fit a record");
-_Static_assert(sizeof(struct tryst_wire_message) <= sizeof(MPIDI_CH3_Pkt_t), "and a request");
+static_assert(sizeof(MPIDI_CH3_Pkt_t) <= TRYST_HEADER_MAX, "a header must fit a record");
+static_assert(sizeof(struct tryst_wire_message) <= sizeof(MPIDI_CH3_Pkt_t), "and a request");
 
 static void finish(struct tryst_peer *peer, MPIR_Request *request, bool sent)
 {
@@ -83,7 +83,7 @@ MPIR_Request *tryst_packet_follow(struct tryst_peer *peer, MPIR_Request *request
     if (!request)
         request = tryst_request_create(MPIR_REQUEST_KIND__SEND);
     tryst_stream_follow(&peer->stream,
-                        tryst_packet_prepare(peer, request, tryst_buffer_contiguous(NULL, 0)));
+                        tryst_packet_prepare(peer, request, tryst_buffer_contiguous(nullptr, 0)));
     return request;
 }
 
@@ -110,7 +110,7 @@ static inline int send_contiguous(MPIDI_VC_t *vc, MPIR_Request **request, const 
 static int start_contiguous_hook(MPIDI_VC_t *vc, void *header, intptr_t header_size, void *data,
                                  intptr_t size, MPIR_Request **request)
 {
-    *request = NULL;
+    *request = nullptr;
     return send_contiguous(vc, request, header, (size_t) header_size, data, (size_t) size);
 }
 
@@ -124,7 +124,7 @@ static int send_contiguous_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *hea
 static int send_body(MPIDI_VC_t *vc, MPIR_Request *request, const void *header,
                      intptr_t header_size, int pieces_before, struct tryst_buffer body)
 {
-    struct tryst_peer *peer = pieces_before ? NULL : tryst_peer_of(vc);
+    struct tryst_peer *peer = pieces_before ? nullptr : tryst_peer_of(vc);
     if (pieces_before)
         tryst_fail("MPICH sent a packet in %d pieces. Use a supported release", pieces_before + 2);
     if (!peer) {
@@ -138,7 +138,7 @@ static int send_body(MPIDI_VC_t *vc, MPIR_Request *request, const void *header,
 static int send_iov_hook(MPIDI_VC_t *vc, MPIR_Request *request, void *header, intptr_t header_size,
                          struct iovec *pieces, int count)
 {
-    struct iovec last = count ? pieces[--count] : (struct iovec){0};
+    struct iovec last = count ? pieces[--count] : (struct iovec){};
     return send_body(vc, request, header, header_size, count,
                      tryst_buffer_contiguous(last.iov_base, last.iov_len));
 }

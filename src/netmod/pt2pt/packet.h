@@ -18,7 +18,7 @@ MPIR_Request *tryst_packet_follow(struct tryst_peer *peer, MPIR_Request *request
 
 /* Writes a packet that fits one record, and returns TRYST_DONE if it has left. With TRYST_STARTED
  * the request, which it makes if there is none, will tell. With TRYST_AGAIN it must be queued. */
-__attribute__((always_inline)) static inline enum tryst_status
+[[gnu::always_inline]] static inline enum tryst_status
 tryst_packet_write(struct tryst_peer *peer, MPIR_Request **request, enum tryst_record_kind kind,
                    const void *header, size_t header_size, const void *data, size_t size)
 {

@@ -26,7 +26,7 @@ static void take_payload(MPIDI_VC_t *vc, const char *data, size_t size)
 static inline void take_packet(MPIDI_VC_t *vc, union packet *packet,
                                const struct tryst_record *record)
 {
-    MPIR_Request *unfinished = NULL;
+    MPIR_Request *unfinished = nullptr;
     intptr_t used = (intptr_t) record->data_size;
     tryst_defer_error(
         handlers[packet->ch3.type](vc, &packet->ch3, (void *) record->data, &used, &unfinished));
@@ -48,7 +48,7 @@ static bool take_rts(struct tryst_peer *peer, union packet *packet,
                                                     &used, &unfinished);
     tryst_defer_error(mpi_errno);
     return mpi_errno || used != INTPTR_MAX ||
-           tryst_carrier_receive(&peer->rma, NULL, tryst_buffer_contiguous(NULL, 0),
+           tryst_carrier_receive(&peer->rma, nullptr, tryst_buffer_contiguous(nullptr, 0),
                                  (uint32_t) packet->nemesis.lmt_rts.sender_req_id, record->data,
                                  record->data_size);
 }
@@ -58,7 +58,7 @@ static void answer_late_close(struct tryst_peer *peer)
 {
     MPIDI_CH3_Pkt_close_t reply = {.type = MPIDI_CH3_PKT_CLOSE, .ack = TRUE};
     if (!peer->answered_close)
-        tryst_peer_send_copy(peer, TRYST_RECORD_PACKET, &reply, sizeof reply, NULL, 0);
+        tryst_peer_send_copy(peer, TRYST_RECORD_PACKET, &reply, sizeof reply, nullptr, 0);
     else if (peer->foreign)
         tryst_peer_close(peer);
     peer->answered_close = true;
@@ -124,8 +124,7 @@ static bool take_receipt(struct tryst_peer *peer, const struct tryst_record *rec
 }
 
 /* Returns whether it was sound. */
-__attribute__((noinline)) static bool take_other(struct tryst_peer *peer,
-                                                 const struct tryst_record *record)
+[[gnu::noinline]] static bool take_other(struct tryst_peer *peer, const struct tryst_record *record)
 {
     switch (record->kind) {
     case TRYST_RECORD_WINDOW:
@@ -149,7 +148,7 @@ __attribute__((noinline)) static bool take_other(struct tryst_peer *peer,
         tryst_peer_fail(peer);
         return true;
     }
-    union packet packet = {0};
+    union packet packet = {};
     if (record->header_size < sizeof packet.ch3.type || record->header_size > sizeof packet)
         return false;
     tryst_copy_small(&packet, record->header, record->header_size);

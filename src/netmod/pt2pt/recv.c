@@ -5,7 +5,7 @@
 #include "completion.h"
 #include "send.h"
 
-#define INLINE __attribute__((always_inline)) static inline
+#define INLINE [[gnu::always_inline]] static inline
 
 /* With a count of 0, MPICH lets any handle through. */
 INLINE void set_buffer(MPIR_Request *request, void *data, MPI_Aint count, MPI_Datatype type)
@@ -76,7 +76,7 @@ INLINE int receive(void *data, MPI_Aint count, MPI_Datatype type, int rank, int 
 int tryst_recv(void *data, MPI_Aint count, MPI_Datatype type, int rank, int tag, MPIR_Comm *comm,
                int attributes, MPI_Status *status, MPIR_Request **request)
 {
-    *request = NULL;
+    *request = nullptr;
     return attributes ? tryst_irecv(data, count, type, rank, tag, comm, attributes, request)
                       : receive(data, count, type, rank, tag, comm, status);
 }

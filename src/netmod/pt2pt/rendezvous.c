@@ -39,7 +39,7 @@ static MPIR_Request *create_carrier(struct tryst_rma_message *message, bool send
 {
     MPIR_Request *carrier = MPIR_Request_create(MPIR_REQUEST_KIND__UNDEFINED);
     MPIDI_Request_set_type(carrier, (sending ? MPIDI_REQUEST_TYPE_SEND : MPIDI_REQUEST_TYPE_RECV));
-    carrier->dev.partner_request = NULL;
+    carrier->dev.partner_request = nullptr;
     *tryst_request_of(carrier) = (struct tryst_request){
         .send.body = buffer, .carried = message, .transfer_ended = end_carrier};
     return carrier;
@@ -69,7 +69,7 @@ bool tryst_carrier_receive(struct tryst_rma_peer *peer, struct tryst_rma_message
 static struct tryst_transfer *transfer_with(const struct tryst_peer *peer, MPIR_Request *request)
 {
     return request && tryst_request_of(request)->peer == peer ? tryst_request_of(request)->transfer
-                                                              : NULL;
+                                                              : nullptr;
 }
 
 void tryst_rendezvous_cancel(struct tryst_peer *peer, MPIR_Request *request)
@@ -78,7 +78,7 @@ void tryst_rendezvous_cancel(struct tryst_peer *peer, MPIR_Request *request)
     if (!transfer_with(peer, request))
         return;
     tryst_lmt_cancel(state->transfer);
-    state->transfer = NULL;
+    state->transfer = nullptr;
     tryst_datatype_close(&state->send.body);
 }
 
@@ -96,7 +96,7 @@ bool tryst_rendezvous_take_step(struct tryst_peer *peer, const MPIDI_CH3_nem_pkt
         other = cookie->from_sender ? cookie->sender_req_id : cookie->receiver_req_id;
     }
     MPIR_Request *request =
-        record->header_size == tryst_lmt_callbacks.header_size ? tryst_request_named(own) : NULL;
+        record->header_size == tryst_lmt_callbacks.header_size ? tryst_request_named(own) : nullptr;
     struct tryst_transfer *transfer = transfer_with(peer, request);
     if (!transfer)
         return false;
@@ -161,14 +161,14 @@ static int rendezvous_send(MPIR_Request **request, const void *buffer, MPI_Aint 
 {
     int mpi_errno = MPID_nem_lmt_RndvSend(request, buffer, count, type, contiguous, size,
                                           lower_bound, rank, tag, comm, context_offset);
-    (*request)->ch.vc->ch.lmt_rts_queue = (MPID_nem_lmt_rts_queue_t){0};
+    (*request)->ch.vc->ch.lmt_rts_queue = (MPID_nem_lmt_rts_queue_t){};
     return mpi_errno;
 }
 
 void tryst_rendezvous_install(MPIDI_VC_t *vc)
 {
     vc->rndvSend_fn = rendezvous_send;
-    vc->ch.lmt_rts_queue = (MPID_nem_lmt_rts_queue_t){0};
+    vc->ch.lmt_rts_queue = (MPID_nem_lmt_rts_queue_t){};
     vc->ch.lmt_initiate_lmt = initiate;
     vc->ch.lmt_start_recv = start_receive;
 }
@@ -203,7 +203,7 @@ static void write_header(void *owner, enum tryst_packet packet, size_t cookie_si
 static void finished(void *request, bool succeeded)
 {
     struct tryst_request *state = tryst_request_of(request);
-    state->transfer = NULL;
+    state->transfer = nullptr;
     state->transfer_ended(request, succeeded);
 }
 

@@ -12,7 +12,7 @@
 #include "pt2pt/offers.h"
 #include "tryst/counters.h"
 
-#define INLINE __attribute__((always_inline)) static inline
+#define INLINE [[gnu::always_inline]] static inline
 
 enum { SENDS_PER_POLL = 1024 };
 
@@ -56,7 +56,7 @@ INLINE MPIR_Request *request_if_named(const struct message *message)
 {
     return may_be_cancelled(message) || is_synchronous(message)
                ? tryst_request_create(MPIR_REQUEST_KIND__SEND)
-               : NULL;
+               : nullptr;
 }
 
 INLINE void describe(MPIR_Request *request, const struct message *message)
@@ -102,7 +102,7 @@ INLINE bool write_whole(struct tryst_peer *peer, const struct message *message, 
     uint64_t header[] = {
         word_with((uint32_t) message->tag, (uint32_t) message->comm->rank),
         word_with(wire_context_of(message), *request ? (uint32_t) (*request)->handle : 0)};
-    _Static_assert(sizeof header == TRYST_SHORT_HEADER, "it is the start of a tryst_wire_message");
+    static_assert(sizeof header == TRYST_SHORT_HEADER, "it is the start of a tryst_wire_message");
     enum tryst_status status =
         tryst_packet_write(peer, request, TRYST_RECORD_MESSAGE, header, sizeof header, data, size);
     if (status == TRYST_AGAIN)
@@ -158,7 +158,7 @@ static void queue(struct tryst_peer *peer, const struct message *message, MPIR_R
 static void send_eagerly(struct tryst_peer *peer, const struct message *message,
                          struct tryst_buffer body, bool waiting, MPIR_Request **request)
 {
-    struct tryst_eager_plan plan = {TRYST_EAGER_COPY, 0, NULL};
+    struct tryst_eager_plan plan = {TRYST_EAGER_COPY, 0, nullptr};
     if (body.size >= TRYST_EAGER_CHOICE_MIN && peer->stream.link->transport->shared_memory)
         plan = tryst_eager_choice_plan(&peer->eager_choice, peer->stream.link, body.size,
                                        !body.layout && !is_synchronous(message) &&
@@ -242,7 +242,7 @@ INLINE int send_message(struct message message, MPIR_Request **request)
                  (!message.blocking && (peer->stream.link->transport->costly_flush ||
                                         tryst_requests_are_exhausted())))) {
         struct message copy = message; /* the originals stay in registers */
-        MPIR_Request *made = NULL;
+        MPIR_Request *made = nullptr;
         int mpi_errno = send_anything(&copy, &made);
         *request = made;
         return mpi_errno;

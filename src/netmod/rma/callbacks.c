@@ -26,13 +26,13 @@ static struct tryst_rma_peer *reach(const struct tryst_window *window, unsigned 
     MPIDI_VC_t *vc;
     MPIDI_Comm_get_vc_set_active(comm_of(window), (int) rank, &vc);
     struct tryst_peer *peer = tryst_peer_of(vc);
-    return peer ? &peer->rma : NULL;
+    return peer ? &peer->rma : nullptr;
 }
 
 /* By way of MPICH, which hears of deaths from the launcher. */
 static int poll_once(void)
 {
-    return MPID_Progress_test(NULL);
+    return MPID_Progress_test(nullptr);
 }
 
 struct window_wait {

@@ -10,24 +10,24 @@
 
 #ifdef TRYST_EXPORTS_CALLS
 
-#define INLINE __attribute__((always_inline)) static inline
+#define INLINE [[gnu::always_inline]] static inline
 
 /* With the lock taken, unless it returns NULL. */
 INLINE struct tryst_member *enter(MPI_Win handle, int rank)
 {
-    MPIR_Win *window = NULL;
+    MPIR_Win *window = nullptr;
     if (unlikely(!tryst_is_running() || HANDLE_GET_MPI_KIND(handle) != MPIR_WIN))
-        return NULL;
+        return nullptr;
     MPIR_Win_get_ptr(handle, window);
     if (unlikely(!window || MPIR_Object_get_ref(window) <= 0 ||
                  (unsigned) rank >= window->tryst->ranks))
-        return NULL;
+        return nullptr;
     tryst_call_enter();
     struct tryst_member *member = window->tryst->members[rank];
     if (likely(member && member->is_mapped))
         return member;
     TRYST_LOCK_OR(release, (void) 0);
-    return NULL;
+    return nullptr;
 }
 
 INLINE int leave(const struct tryst_member *member, const char *name, int mpi_errno)
@@ -56,7 +56,7 @@ INLINE bool begin(struct access *access, MPI_Win window, int rank, MPI_Aint disp
                  !tryst_member_spans(member, displacement, 0, (ptrdiff_t) size, &offset) ||
                  (accumulates && (size > TRYST_ACCUMULATE_PIECE ||
                                   !tryst_accumulate_lock_try(member->control))))) {
-        leave(member, NULL, MPI_SUCCESS);
+        leave(member, nullptr, MPI_SUCCESS);
         return false;
     }
     member->window->is_used = true;
@@ -112,7 +112,7 @@ INLINE bool accumulate(const struct tryst_reduction *reduction, const void *oper
         return false;
     tryst_accumulate(&access.target, 0, size, reduction, operand, old);
     tryst_accumulate_lock_release(access.member->control);
-    leave(access.member, NULL, MPI_SUCCESS);
+    leave(access.member, nullptr, MPI_SUCCESS);
     return true;
 }
 
@@ -124,7 +124,7 @@ int MPI_Accumulate(const void *origin_addr, int origin_count, MPI_Datatype origi
     size_t size =
         plain_size(origin_addr, origin_count, origin_datatype, target_count, target_datatype);
     return op >= MPI_MAX && op <= MPI_REPLACE &&
-                   accumulate(&reduction, origin_addr, NULL, size, target_rank, target_disp, win)
+                   accumulate(&reduction, origin_addr, nullptr, size, target_rank, target_disp, win)
                ? MPI_SUCCESS
                : PMPI_Accumulate(origin_addr, origin_count, origin_datatype, target_rank,
                                  target_disp, target_count, target_datatype, op, win);
@@ -188,7 +188,7 @@ int MPI_Win_lock(int lock_type, int rank, int assert, MPI_Win win)
     const struct tryst_member *member =
         (is_exclusive || lock_type == MPI_LOCK_SHARED) && !(assert & ~MPI_MODE_NOCHECK)
             ? enter(win, rank)
-            : NULL;
+            : nullptr;
     return member ? leave(member, __func__,
                           tryst_window_lock(member->window, member->rank, is_exclusive, assert))
                   : PMPI_Win_lock(lock_type, rank, assert, win);

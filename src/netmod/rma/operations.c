@@ -26,7 +26,7 @@ static struct tryst_data data_of(struct items items)
 static void begin_call(struct tryst_rma_call *call, enum tryst_rma_verb verb)
 {
     call->verb = verb;
-    call->origin = call->result = tryst_data_contiguous(NULL, 0);
+    call->origin = call->result = tryst_data_contiguous(nullptr, 0);
     call->reduction = (struct tryst_reduction){.effect = TRYST_NO_OP};
 }
 
@@ -58,7 +58,7 @@ static int issue(MPIR_Win *window, struct tryst_rma_call *call, const struct tar
 {
     struct tryst_data remote = data_of(target->items);
     bool reads = call->verb == TRYST_RMA_GET || call->verb == TRYST_RMA_FETCH;
-    void *pending = NULL;
+    void *pending = nullptr;
     call->rank = (unsigned) target->rank;
     call->displacement = target->displacement;
     call->size = reads ? remote.size : call->origin.size;
@@ -69,7 +69,7 @@ static int issue(MPIR_Win *window, struct tryst_rma_call *call, const struct tar
     TRYST_RETURN_IF_TOO_MANY_REQUESTS(request);
     if (call->size && (call->result.size || !reads)) {
         set_bounds(call, &remote);
-        int mpi_errno = tryst_window_issue(window->tryst, call, request ? &pending : NULL);
+        int mpi_errno = tryst_window_issue(window->tryst, call, request ? &pending : nullptr);
         if (mpi_errno)
             return mpi_errno;
     }
@@ -133,7 +133,8 @@ int tryst_Rput(const void *origin, MPI_Aint count, MPI_Datatype type, int rank,
     begin_call(&call, TRYST_RMA_PUT);
     call.origin = tryst_datatype_data(origin, count, type);
     return issue(window, &call,
-                 &(struct target){rank, displacement, {NULL, target_count, target_type}}, request);
+                 &(struct target){rank, displacement, {nullptr, target_count, target_type}},
+                 request);
 }
 
 int tryst_Rget(void *result, MPI_Aint count, MPI_Datatype type, int rank, MPI_Aint displacement,
@@ -144,7 +145,8 @@ int tryst_Rget(void *result, MPI_Aint count, MPI_Datatype type, int rank, MPI_Ai
     begin_call(&call, TRYST_RMA_GET);
     call.result = tryst_datatype_data(result, count, type);
     return issue(window, &call,
-                 &(struct target){rank, displacement, {NULL, target_count, target_type}}, request);
+                 &(struct target){rank, displacement, {nullptr, target_count, target_type}},
+                 request);
 }
 
 int tryst_Rget_accumulate(const void *origin, MPI_Aint count, MPI_Datatype type, void *result,
@@ -154,15 +156,15 @@ int tryst_Rget_accumulate(const void *origin, MPI_Aint count, MPI_Datatype type,
 {
     return accumulate(window, (struct items){origin, count, type},
                       (struct items){result, result_count, result_type},
-                      &(struct target){rank, displacement, {NULL, target_count, target_type}}, op,
-                      request);
+                      &(struct target){rank, displacement, {nullptr, target_count, target_type}},
+                      op, request);
 }
 
 int tryst_Raccumulate(const void *origin, MPI_Aint count, MPI_Datatype type, int rank,
                       MPI_Aint displacement, MPI_Aint target_count, MPI_Datatype target_type,
                       MPI_Op op, MPIR_Win *window, MPIR_Request **request)
 {
-    return tryst_Rget_accumulate(origin, count, type, NULL, 0, MPI_DATATYPE_NULL, rank,
+    return tryst_Rget_accumulate(origin, count, type, nullptr, 0, MPI_DATATYPE_NULL, rank,
                                  displacement, target_count, target_type, op, window, request);
 }
 
@@ -171,14 +173,14 @@ int tryst_Put(const void *origin, MPI_Aint count, MPI_Datatype type, int rank,
               MPIR_Win *window)
 {
     return tryst_Rput(origin, count, type, rank, displacement, target_count, target_type, window,
-                      NULL);
+                      nullptr);
 }
 
 int tryst_Get(void *result, MPI_Aint count, MPI_Datatype type, int rank, MPI_Aint displacement,
               MPI_Aint target_count, MPI_Datatype target_type, MPIR_Win *window)
 {
     return tryst_Rget(result, count, type, rank, displacement, target_count, target_type, window,
-                      NULL);
+                      nullptr);
 }
 
 int tryst_Accumulate(const void *origin, MPI_Aint count, MPI_Datatype type, int rank,
@@ -186,7 +188,7 @@ int tryst_Accumulate(const void *origin, MPI_Aint count, MPI_Datatype type, int 
                      MPI_Op op, MPIR_Win *window)
 {
     return tryst_Raccumulate(origin, count, type, rank, displacement, target_count, target_type, op,
-                             window, NULL);
+                             window, nullptr);
 }
 
 int tryst_Get_accumulate(const void *origin, MPI_Aint count, MPI_Datatype type, void *result,
@@ -195,7 +197,7 @@ int tryst_Get_accumulate(const void *origin, MPI_Aint count, MPI_Datatype type, 
                          MPI_Op op, MPIR_Win *window)
 {
     return tryst_Rget_accumulate(origin, count, type, result, result_count, result_type, rank,
-                                 displacement, target_count, target_type, op, window, NULL);
+                                 displacement, target_count, target_type, op, window, nullptr);
 }
 
 int tryst_Fetch_and_op(const void *origin, void *result, MPI_Datatype type, int rank,
@@ -209,7 +211,7 @@ int tryst_Compare_and_swap(const void *origin, const void *expected, void *resul
                            MPI_Datatype type, int rank, MPI_Aint displacement, MPIR_Win *window)
 {
     char operands[2 * TRYST_SWAP_MAX];
-    size_t size = tryst_datatype_data(NULL, 1, type).size;
+    size_t size = tryst_datatype_data(nullptr, 1, type).size;
     if (size > TRYST_SWAP_MAX) {
         tryst_fail("MPI_Compare_and_swap takes integers, logicals and bytes. Check the datatype");
         return tryst_mpi_error(MPI_ERR_TYPE);
@@ -221,5 +223,5 @@ int tryst_Compare_and_swap(const void *origin, const void *expected, void *resul
     call.result = tryst_data_contiguous(result, size);
     call.reduction =
         (struct tryst_reduction){.effect = TRYST_COMPARE_AND_SWAP, .element_size = size};
-    return issue(window, &call, &(struct target){rank, displacement, {NULL, 1, type}}, NULL);
+    return issue(window, &call, &(struct target){rank, displacement, {nullptr, 1, type}}, nullptr);
 }

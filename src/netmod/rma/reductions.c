@@ -60,7 +60,7 @@ static void combine_by_mpich(const struct tryst_reduction *reduction, const char
                              char *values, size_t size)
 {
     enum { ELEMENTS = 64, EXTENT_MAX = 2 * sizeof(long double) };
-    _Alignas(max_align_t) char in[ELEMENTS * EXTENT_MAX], out[ELEMENTS * EXTENT_MAX];
+    alignas(max_align_t) char in[ELEMENTS * EXTENT_MAX], out[ELEMENTS * EXTENT_MAX];
     MPI_Datatype element = (MPI_Datatype) reduction->element;
     for (size_t done = 0, piece; done < size; done += piece) {
         piece = tryst_min(size - done, ELEMENTS * reduction->element_size);

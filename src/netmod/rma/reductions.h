@@ -24,13 +24,14 @@ static inline struct tryst_reduction tryst_reduction_of(MPI_Op op, MPI_Datatype 
     unsigned number = (unsigned) op % TRYST_OP_NUMBERS;
     bool is_scalar = HANDLE_IS_BUILTIN(element);
     unsigned scalar = is_scalar ? tryst_scalar_of_type[(unsigned) element % TRYST_TYPE_NUMBERS] : 0;
-    return (struct tryst_reduction){.effect = op == MPI_REPLACE ? TRYST_REPLACE
-                                              : op == MPI_NO_OP ? TRYST_NO_OP
-                                                                : TRYST_COMBINE,
-                                    .operation = (uint8_t) number,
-                                    .is_scalar = is_scalar,
-                                    .element = (uint32_t) element,
-                                    .combine = tryst_kernels[scalar][tryst_operator_of_op[number]]};
+    return (struct tryst_reduction) {.effect = op == MPI_REPLACE ? TRYST_REPLACE
+                                               : op == MPI_NO_OP ? TRYST_NO_OP
+                                                                 : TRYST_COMBINE,
+                                     .operation = (uint8_t) number,
+                                     .is_scalar = is_scalar,
+                                     .element = (uint32_t) element,
+                                     .combine =
+                                         tryst_kernels[scalar][tryst_operator_of_op[number]]};
 }
 
 #endif

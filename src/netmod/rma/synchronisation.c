@@ -51,7 +51,7 @@ int tryst_Win_complete(MPIR_Win *window)
 
 int tryst_Win_wait(MPIR_Win *window)
 {
-    return tryst_window_end_exposure(window->tryst, NULL);
+    return tryst_window_end_exposure(window->tryst, nullptr);
 }
 
 int tryst_Win_test(MPIR_Win *window, int *flag)

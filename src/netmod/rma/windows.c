@@ -102,13 +102,13 @@ static void add_neighbours(MPIR_Win *window)
     struct tryst_window_control *controls = window->info_shm_base_addr;
     for (int rank = 0; rank < comm->local_size; rank++) {
         int local = controls ? MPIR_Get_intranode_rank(comm, rank) : -1;
-        struct tryst_window_control *control = local < 0 ? NULL : &controls[local];
+        struct tryst_window_control *control = local < 0 ? nullptr : &controls[local];
         if (rank == comm->rank)
             tryst_window_add_neighbour(window->tryst, (unsigned) rank, control, true, window->base);
         else if (control)
             tryst_window_add_neighbour(
                 window->tryst, (unsigned) rank, control, window->shm_allocated,
-                window->shm_allocated ? window->shm_base_addrs[local] : NULL);
+                window->shm_allocated ? window->shm_base_addrs[local] : nullptr);
     }
 }
 
@@ -176,21 +176,21 @@ int tryst_Win_free(MPIR_Win **window)
 static const struct tryst_member *mapped_member(const struct tryst_window *window, unsigned rank)
 {
     const struct tryst_member *member = window->members[rank];
-    return member && member->is_mapped ? member : NULL;
+    return member && member->is_mapped ? member : nullptr;
 }
 
 /* MPI_PROC_NULL asks for the first part that is not empty. */
 int tryst_Win_shared_query(MPIR_Win *window, int rank, MPI_Aint *size, int *unit, void *base)
 {
     const struct tryst_member *member =
-        rank == MPI_PROC_NULL ? NULL : mapped_member(window->tryst, (unsigned) rank);
+        rank == MPI_PROC_NULL ? nullptr : mapped_member(window->tryst, (unsigned) rank);
     for (unsigned other = 0; rank == MPI_PROC_NULL && !member && other < window->tryst->ranks;
          other++)
         if (tryst_window_entry_of(window->tryst, other).size)
             member = mapped_member(window->tryst, other);
     *size = member ? (MPI_Aint) member->entry.size : 0;
     *unit = member ? (int) member->entry.unit : 0;
-    *(void **) base = member ? member->base : NULL;
+    *(void **) base = member ? member->base : nullptr;
     return MPI_SUCCESS;
 }
 

@@ -49,7 +49,7 @@ static int burst(const struct bench_run *run)
                   &requests[count++]);
     MPI_Waitall(count, requests, statuses);
     if (!both)
-        MPI_Sendrecv(NULL, 0, MPI_BYTE, run->rank ? 0 : MPI_PROC_NULL, 1, NULL, 0, MPI_BYTE,
+        MPI_Sendrecv(nullptr, 0, MPI_BYTE, run->rank ? 0 : MPI_PROC_NULL, 1, nullptr, 0, MPI_BYTE,
                      run->rank ? MPI_PROC_NULL : 1, 1, run->comm, MPI_STATUS_IGNORE);
     return run->burst;
 }

@@ -3,7 +3,6 @@
 #define TRYST_BENCH_CASES_H
 
 #include <mpi.h>
-#include <stdbool.h>
 #include <stddef.h>
 
 struct bench_run;

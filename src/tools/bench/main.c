@@ -17,20 +17,20 @@ static struct row {
 } rows[ROWS_MAX];
 static int row_count, rank, ranks;
 
-static _Noreturn void leave(int status)
+[[noreturn]] static void leave(int status)
 {
     MPI_Finalize();
     exit(status);
 }
 
-static _Noreturn void refuse(const char *argument, const char *why)
+[[noreturn]] static void refuse(const char *argument, const char *why)
 {
     if (rank == 0)
         fprintf(stderr, "tryst-bench: \"%s\": %s. See tryst-bench --help.\n", argument, why);
     leave(USAGE_ERROR);
 }
 
-static _Noreturn void help(void)
+[[noreturn]] static void help(void)
 {
     if (rank == 0)
         puts("Usage: mpiexec -n 2 tryst-bench [--csv] [CASE[:SIZE,...]]...\n"
@@ -47,7 +47,7 @@ static long long read_size(const char **text)
     char *end;
     long long size = strtoll(*text, &end, 10);
     end += strspn(end, " ");
-    const char *unit = *end ? strchr(units, tolower((unsigned char) *end)) : NULL;
+    const char *unit = *end ? strchr(units, tolower((unsigned char) *end)) : nullptr;
     if (unit)
         end += 1 + (tolower((unsigned char) end[1]) == 'i');
     end += tolower((unsigned char) *end) == 'b';
@@ -145,7 +145,8 @@ int main(int argc, char **argv)
             csv = true;
         else
             add_argument(argv[i]);
-    for (const struct bench_case *kind = row_count ? NULL : bench_cases; kind && kind->name; kind++)
+    for (const struct bench_case *kind = row_count ? nullptr : bench_cases; kind && kind->name;
+         kind++)
         add_rows(kind, kind->sizes, kind->name);
     if (ranks < 2)
         refuse("-n 1", "it takes two ranks or more, as in mpiexec -n 2 tryst-bench");

@@ -44,7 +44,7 @@ static bool siblings_can_attach(void)
         if (second > 0)
             waitpid(second, &status, 0);
         kill(first, SIGKILL);
-        waitpid(first, NULL, 0);
+        waitpid(first, nullptr, 0);
     }
     close(ends[0]);
     return status == 0;
@@ -53,7 +53,7 @@ static bool siblings_can_attach(void)
 static struct verdict check_attach(void)
 {
     return siblings_can_attach()
-               ? verdict_of("works between two processes of one launcher", NULL)
+               ? verdict_of("works between two processes of one launcher", nullptr)
                : verdict_of("refused, so large messages in a node always take two copies",
                             "Allow process_vm_readv and process_vm_writev (Docker: --cap-add "
                             "SYS_PTRACE), and set kernel.yama.ptrace_scope to 0 or 1.");
@@ -64,13 +64,13 @@ static struct verdict check_locked_memory(void)
     struct rlimit limit;
     getrlimit(RLIMIT_MEMLOCK, &limit);
     if (limit.rlim_cur == RLIM_INFINITY)
-        return verdict_of("unlimited", NULL);
+        return verdict_of("unlimited", nullptr);
     bool has_device = !access("/dev/infiniband", F_OK) || !access("/dev/cxi0", F_OK);
     struct verdict verdict = {.remedy = has_device && !tryst_fabric_may_lock_enough()
                                             ? "Set `ulimit -l unlimited` for the ranks: memlock in "
                                               "/etc/security/limits.conf, or LimitMEMLOCK in the "
                                               "launcher's systemd unit."
-                                            : NULL};
+                                            : nullptr};
     tryst_append(verdict.found, sizeof verdict.found, "%llu KiB, %s",
                  (unsigned long long) limit.rlim_cur / TRYST_KIB,
                  has_device ? "and the RDMA device needs it" : "and no RDMA device needs it");
@@ -82,14 +82,14 @@ static struct verdict check_shared_memory(void)
     unsigned ranks = (unsigned) tryst_max((size_t) sysconf(_SC_NPROCESSORS_ONLN), 2);
     size_t size = tryst_shm_segment_size(ranks);
     int segment = shmget(IPC_PRIVATE, size, IPC_CREAT | SHM_NORESERVE | 0600);
-    struct verdict verdict = {.remedy = segment >= 0 ? NULL
+    struct verdict verdict = {.remedy = segment >= 0 ? nullptr
                                                      : "Raise kernel.shmmax, kernel.shmall and "
                                                        "kernel.shmmni, and allow shmget."};
     tryst_append(verdict.found, sizeof verdict.found,
                  "a System V segment of %zu MiB, for %u ranks: %s", size / TRYST_MIB, ranks,
                  segment >= 0 ? "granted" : strerror(errno));
     if (segment >= 0)
-        shmctl(segment, IPC_RMID, NULL);
+        shmctl(segment, IPC_RMID, nullptr);
     return verdict;
 }
 
@@ -100,7 +100,7 @@ static struct verdict check_descriptors(void)
     struct verdict verdict = {.remedy =
                                   limit.rlim_cur < DESCRIPTORS_NEEDED
                                       ? "Raise `ulimit -n`: over TCP, each peer takes one or two."
-                                      : NULL};
+                                      : nullptr};
     tryst_append(verdict.found, sizeof verdict.found, "%llu", (unsigned long long) limit.rlim_cur);
     return verdict;
 }

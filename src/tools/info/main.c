@@ -32,8 +32,8 @@ static void show_library(enum tryst_library library, const struct tryst_fabric *
     output_text("file", survey->file);
     output_open("devices", true);
     for (char *rest, *device = strtok_r(survey->devices, ",", &rest); device;
-         device = strtok_r(NULL, ",", &rest))
-        output_text(NULL, device);
+         device = strtok_r(nullptr, ",", &rest))
+        output_text(nullptr, device);
     output_close();
     output_close();
 }
@@ -80,9 +80,10 @@ static bool read_setting(int index, char *name, int room, char *value, size_t va
     MPI_Datatype type;
     MPI_T_cvar_handle handle;
     int count;
-    if (MPI_T_cvar_get_info(index, name, &room, NULL, &type, NULL, NULL, NULL, NULL, NULL) ||
+    if (MPI_T_cvar_get_info(index, name, &room, nullptr, &type, nullptr, nullptr, nullptr, nullptr,
+                            nullptr) ||
         (!strstr(name, TRYST_OPTION_PREFIX) && !tryst_list_holds(borrowed, name)) ||
-        MPI_T_cvar_handle_alloc(index, NULL, &handle, &count))
+        MPI_T_cvar_handle_alloc(index, nullptr, &handle, &count))
         return false;
     MPI_T_cvar_read(handle, &read);
     MPI_T_cvar_handle_free(&handle);
@@ -108,7 +109,7 @@ static void show_setting(const char *name, const char *value, const char *source
 /* MPICH also takes a variable under two older prefixes. */
 static const char *in_environment(const char *name)
 {
-    const char *const prefixes[] = {"MPIR_CVAR_", "MPIR_PARAM_", "MPICH_"}, *value = NULL;
+    const char *const prefixes[] = {"MPIR_CVAR_", "MPIR_PARAM_", "MPICH_"}, *value = nullptr;
     for (size_t i = 0; !value && i < TRYST_COUNT_OF(prefixes); i++) {
         char alias[256] = "";
         tryst_append(alias, sizeof alias, "%s%s", prefixes[i], name + strlen(*prefixes));
@@ -133,7 +134,7 @@ static bool show_settings(char *const *users_environment)
             bool good = !given || !strstr(name, TRYST_OPTION_PREFIX) ||
                         tryst_options_set(&options, name, given);
             show_setting(name, given ? given : value, given ? "environment" : "default",
-                         good ? NULL : tryst_error());
+                         good ? nullptr : tryst_error());
             valid &= good;
         }
     for (char **entry = environ; *entry; entry++) {
@@ -142,7 +143,7 @@ static bool show_settings(char *const *users_environment)
             given++;
         snprintf(name, sizeof name, "%.*s", (int) strcspn(*entry, "="), *entry);
         if ((!strncmp(name, "UCX_", 4) || !strncmp(name, "FI_", 3)) && getenv(name))
-            show_setting(name, getenv(name), *given ? "environment" : "Tryst", NULL);
+            show_setting(name, getenv(name), *given ? "environment" : "Tryst", nullptr);
     }
     output_close();
     return valid;

@@ -2,7 +2,6 @@
 #ifndef TRYST_OUTPUT_H
 #define TRYST_OUTPUT_H
 
-#include <stdbool.h>
 #include <stdio.h>
 
 /* Standard output is ours alone from here on: what the libraries log there goes to standard error.

@@ -16,7 +16,7 @@ struct tryst_early_frame {
     struct tryst_early_frame *next;
     size_t size;
     uint32_t number;
-    _Alignas(8) char bytes[];
+    alignas(8) char bytes[];
 };
 
 struct tryst_inbound {

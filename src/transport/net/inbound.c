@@ -34,7 +34,7 @@ void tryst_inbound_free(struct tryst_network *network, struct tryst_inbound *inb
     if (!inbound->connection)
         LIST_REMOVE(inbound, unaccepted);
     tdelete(inbound, &network->inbound_tree, tryst_compare_keys);
-    network->last_heard = NULL;
+    network->last_heard = nullptr;
     while (inbound->early)
         drop_first_early_frame(inbound);
     free(inbound);
@@ -140,7 +140,7 @@ static struct tryst_link *link_with_id(struct tryst_network *network, uint64_t l
     LIST_FOREACH (connection, &network->connections, siblings)
         if (connection->link_id == link_id && !connection->removed)
             return &connection->link;
-    return NULL;
+    return nullptr;
 }
 
 /* A connect request that is malformed, or that no link wants yet, stays where it is. */

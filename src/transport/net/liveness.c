@@ -6,7 +6,7 @@
 
 #include "connection.h"
 
-#define STARVATION (4 * TRYST_SECOND)
+constexpr uint64_t STARVATION = 4 * TRYST_SECOND;
 
 bool tryst_network_is_alive(struct tryst_link *link)
 {
@@ -24,7 +24,7 @@ const struct tryst_wire_place *tryst_network_check_on(struct tryst_link *link)
         return &connection->place;
     if (STAILQ_EMPTY(&connection->under_way) && !connection->said_bye)
         tryst_outbound_signal(connection, TRYST_FRAME_CREDITS);
-    return NULL;
+    return nullptr;
 }
 
 void tryst_network_give_up(struct tryst_link *link, bool cut)

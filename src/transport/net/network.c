@@ -4,7 +4,7 @@
 
 #include "connection.h"
 
-#define FRAME_MIN (4 * TRYST_KIB)
+constexpr size_t FRAME_MIN = 4 * TRYST_KIB;
 
 void tryst_connection_break(struct tryst_connection *connection)
 {
@@ -35,7 +35,7 @@ struct tryst_network *tryst_network_open(struct tryst_fabric *fabric,
                       .costly_flush = fabric->grade == TRYST_GRADE_SOFTWARE,
                       .claim = tryst_outbound_claim,
                       .publish = tryst_outbound_publish,
-                      .lend = fabric->gathers ? tryst_outbound_lend : NULL,
+                      .lend = fabric->gathers ? tryst_outbound_lend : nullptr,
                       .flush = tryst_outbound_flush,
                       .write = tryst_outbound_write},
         .fabric_listener = {tryst_inbound_arrived, tryst_outbound_sent, endpoint_lost},
@@ -82,7 +82,7 @@ bool tryst_network_connect(struct tryst_link *link, const struct tryst_address *
 {
     struct tryst_connection *connection = tryst_connection_of(link);
     struct tryst_fabric *fabric = connection->network->fabric;
-    struct tryst_wire_address head = {0};
+    struct tryst_wire_address head = {};
     if (link->endpoint)
         return true;
     memcpy(&head, address->bytes, tryst_min(address->size, sizeof head));
@@ -159,7 +159,7 @@ void tryst_network_remove_link(struct tryst_link *link)
     tryst_outbound_discard(connection, false);
     if (link->endpoint)
         network->fabric->disconnect(network->fabric, link->endpoint);
-    link->endpoint = NULL;
+    link->endpoint = nullptr;
     connection->removed = true;
     tryst_connection_reap(connection);
 }

@@ -125,7 +125,7 @@ static bool has_records(const struct tryst_outgoing *outgoing)
 static void seal_records(struct tryst_connection *connection)
 {
     struct tryst_outgoing *outgoing = connection->open;
-    connection->open = NULL;
+    connection->open = nullptr;
     seal(connection, outgoing, TRYST_FRAME_RECORDS);
 }
 
@@ -143,7 +143,7 @@ void *tryst_outbound_claim(struct tryst_link *link, size_t header_size, size_t d
 {
     struct tryst_connection *connection = tryst_connection_of(link);
     if (!takes_records(connection))
-        return NULL;
+        return nullptr;
     size_t size = record_size(header_size, data_size);
     if (connection->open && connection->open->frame.size + size > connection->frame_max)
         seal_records(connection);
@@ -153,7 +153,7 @@ void *tryst_outbound_claim(struct tryst_link *link, size_t header_size, size_t d
     tryst_counters.credit_stalls += starved && !connection->starved;
     connection->starved = starved;
     if (starved)
-        return NULL;
+        return nullptr;
     if (!connection->open)
         connection->open = take_frame(connection);
     return connection->open->frame.bytes + used + sizeof(struct tryst_wire_record);
@@ -203,10 +203,9 @@ void tryst_outbound_flush(struct tryst_link *link)
         seal_records(connection);
 }
 
-__attribute__((noinline)) static bool write_in_steps(struct tryst_link *link,
-                                                     enum tryst_record_kind kind,
-                                                     const void *header, size_t header_size,
-                                                     const void *data, size_t data_size)
+[[gnu::noinline]] static bool write_in_steps(struct tryst_link *link, enum tryst_record_kind kind,
+                                             const void *header, size_t header_size,
+                                             const void *data, size_t data_size)
 {
     return tryst_link_write_with(link,
                                  (struct tryst_transport){.claim = tryst_outbound_claim,
@@ -289,7 +288,7 @@ void tryst_outbound_discard(struct tryst_connection *connection, bool fabric_sto
         fabric_stopped ? STAILQ_FIRST(&connection->under_way) : connection->unsent;
     for (; outgoing; outgoing = STAILQ_NEXT(outgoing, next))
         outgoing->finished = true;
-    connection->open = connection->unsent = NULL;
+    connection->open = connection->unsent = nullptr;
     set_stalled(connection, false);
     retire_frames(connection);
 }

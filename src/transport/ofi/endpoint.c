@@ -10,17 +10,17 @@ static void *connect_to(struct tryst_fabric *fabric, const void *address, size_t
 {
     (void) foreign;
     struct tryst_ofi *ofi = tryst_ofi_of(fabric);
-    struct tryst_ofi_address other = {0};
+    struct tryst_ofi_address other = {};
     memcpy(&other, address, tryst_min(size, sizeof other - 1));
     fi_addr_t *peer = tryst_alloc(sizeof *peer);
     if (!memcmp(other.provider, ofi->address.provider, sizeof other.provider) &&
-        fi_av_insert(ofi->addresses, other.name, 1, peer, 0, NULL) == 1)
+        fi_av_insert(ofi->addresses, other.name, 1, peer, 0, nullptr) == 1)
         return peer;
     free(peer);
     tryst_fail(
         "provider %s cannot use its address, which is of %.*s. Give all ranks the same FI_PROVIDER",
         ofi->address.provider, (int) sizeof other.provider, other.provider);
-    return NULL;
+    return nullptr;
 }
 
 static bool learn_address(struct tryst_ofi *ofi)
@@ -54,7 +54,7 @@ static void stop(struct tryst_fabric *fabric)
 {
     struct tryst_ofi *ofi = tryst_ofi_of(fabric);
     CLOSE(ofi->endpoint);
-    ofi->endpoint = NULL;
+    ofi->endpoint = nullptr;
     while (!LIST_EMPTY(&ofi->rma_in_flight))
         tryst_ofi_release_rma(LIST_FIRST(&ofi->rma_in_flight));
 }
@@ -79,24 +79,26 @@ static bool open_completions(struct tryst_ofi *ofi)
     struct fi_cq_attr attributes = {.size = ofi->transmit_room + ofi->block_count,
                                     .format = FI_CQ_FORMAT_MSG,
                                     .wait_obj = FI_WAIT_FD};
-    if (!fi_cq_open(ofi->domain, &attributes, &ofi->completions, NULL)) {
+    if (!fi_cq_open(ofi->domain, &attributes, &ofi->completions, nullptr)) {
         fi_control(&ofi->completions->fid, FI_GETWAIT, &ofi->fabric.wait_fd);
         return true;
     }
     attributes.wait_obj = FI_WAIT_NONE; /* several providers have nothing to wait on */
-    return tryst_ofi_check(fi_cq_open(ofi->domain, &attributes, &ofi->completions, NULL),
+    return tryst_ofi_check(fi_cq_open(ofi->domain, &attributes, &ofi->completions, nullptr),
                            "fi_cq_open");
 }
 
 static bool open_endpoint(struct tryst_ofi *ofi, size_t ranks)
 {
     struct fi_av_attr table = {.type = FI_AV_TABLE, .count = ranks};
-    return tryst_ofi_check(tryst_ofi_api.fi_fabric(ofi->info->fabric_attr, &ofi->provider, NULL),
+    return tryst_ofi_check(tryst_ofi_api.fi_fabric(ofi->info->fabric_attr, &ofi->provider, nullptr),
                            "fi_fabric") &&
-           tryst_ofi_check(fi_domain(ofi->provider, ofi->info, &ofi->domain, NULL), "fi_domain") &&
-           tryst_ofi_check(fi_av_open(ofi->domain, &table, &ofi->addresses, NULL), "fi_av_open") &&
+           tryst_ofi_check(fi_domain(ofi->provider, ofi->info, &ofi->domain, nullptr),
+                           "fi_domain") &&
+           tryst_ofi_check(fi_av_open(ofi->domain, &table, &ofi->addresses, nullptr),
+                           "fi_av_open") &&
            open_completions(ofi) &&
-           tryst_ofi_check(fi_endpoint(ofi->domain, ofi->info, &ofi->endpoint, NULL),
+           tryst_ofi_check(fi_endpoint(ofi->domain, ofi->info, &ofi->endpoint, nullptr),
                            "fi_endpoint") &&
            tryst_ofi_check(fi_ep_bind(ofi->endpoint, &ofi->addresses->fid, 0), "fi_ep_bind") &&
            tryst_ofi_check(fi_ep_bind(ofi->endpoint, &ofi->completions->fid, FI_TRANSMIT | FI_RECV),
@@ -108,7 +110,7 @@ struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job, struct tryst_su
 {
     struct tryst_ofi_choice choice;
     if (!tryst_ofi_choose(job, survey, &choice))
-        return NULL;
+        return nullptr;
     struct fi_info *info = choice.info;
 
     /* Over sockets, large frames save system calls; and an inject could linger unseen behind a full
@@ -149,5 +151,5 @@ struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job, struct tryst_su
     tryst_fail("provider %s on %s: %s", info->fabric_attr->prov_name, info->domain_attr->name,
                tryst_error());
     close_fabric(&ofi->fabric);
-    return NULL;
+    return nullptr;
 }

@@ -8,7 +8,7 @@
 
 enum { COMPLETIONS_PER_POLL = 16 };
 
-#define REGISTRATION_TIMEOUT (5 * TRYST_SECOND)
+constexpr uint64_t REGISTRATION_TIMEOUT = 5 * TRYST_SECOND;
 
 static char *bytes_of(const struct tryst_ofi *ofi, const struct tryst_ofi_operation *block)
 {
@@ -66,7 +66,7 @@ enum tryst_status tryst_ofi_send(struct tryst_fabric *fabric, void *endpoint,
     }
 
     struct tryst_ofi_operation *operation = (void *) frame->scratch;
-    _Static_assert(sizeof *operation <= sizeof frame->scratch, "it must fit");
+    static_assert(sizeof *operation <= sizeof frame->scratch, "it must fit");
     if (!ofi->transmit_room)
         return TRYST_AGAIN;
     if (!operation->local && !register_frame(ofi, frame, &operation->local))
@@ -77,7 +77,7 @@ enum tryst_status tryst_ofi_send(struct tryst_fabric *fabric, void *endpoint,
         struct iovec pieces[TRYST_FRAME_PIECES];
         tryst_frame_pieces(frame, pieces);
         return tryst_ofi_started(ofi,
-                                 fi_sendv(ofi->endpoint, pieces, NULL, pieces[2].iov_len ? 3 : 2,
+                                 fi_sendv(ofi->endpoint, pieces, nullptr, pieces[2].iov_len ? 3 : 2,
                                           peer, &operation->context),
                                  "fi_sendv");
     }
@@ -119,7 +119,7 @@ static void complete(struct tryst_ofi *ofi, struct tryst_ofi_operation *operatio
 
 static void take_error(struct tryst_ofi *ofi)
 {
-    struct fi_cq_err_entry entry = {0};
+    struct fi_cq_err_entry entry = {};
     if (fi_cq_readerr(ofi->completions, &entry, 0) != 1)
         return;
     tryst_ofi_check(-entry.err, ofi->info->fabric_attr->prov_name);

@@ -63,7 +63,7 @@ static inline struct tryst_ofi *tryst_ofi_of(struct tryst_fabric *fabric)
 
 static inline void *tryst_ofi_descriptor(struct fid_mr *region)
 {
-    return region ? fi_mr_desc(region) : NULL;
+    return region ? fi_mr_desc(region) : nullptr;
 }
 
 /* provider.c */

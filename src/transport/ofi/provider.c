@@ -73,7 +73,7 @@ enum tryst_fabric_grade tryst_ofi_grade(const struct fi_info *info)
 
 static struct fi_info *hints_for(uint64_t capabilities, uint64_t order)
 {
-    struct fi_info *hints = tryst_ofi_api.fi_dupinfo(NULL);
+    struct fi_info *hints = tryst_ofi_api.fi_dupinfo(nullptr);
     if (!hints)
         tryst_fatal("out of memory in libfabric. Raise the limit, or run fewer ranks a node.");
     hints->caps = capabilities;
@@ -92,8 +92,8 @@ static void consider(const struct tryst_job *job, struct tryst_survey *survey,
                      uint64_t capabilities, uint64_t order, struct tryst_ofi_choice *choice)
 {
     uint32_t version = (uint32_t) tryst_min(tryst_ofi_api.fi_version(), FI_VERSION(1, 18));
-    struct fi_info *hints = hints_for(capabilities, order), *found = NULL;
-    tryst_ofi_api.fi_getinfo(version, NULL, NULL, 0, hints, &found);
+    struct fi_info *hints = hints_for(capabilities, order), *found = nullptr;
+    tryst_ofi_api.fi_getinfo(version, nullptr, nullptr, 0, hints, &found);
     for (struct fi_info *info = found; info; info = info->next) {
         char device[128];
         snprintf(device, sizeof device, "%s/%s", info->fabric_attr->prov_name,
@@ -149,7 +149,7 @@ bool tryst_ofi_choose(const struct tryst_job *job, struct tryst_survey *survey,
     tryst_append(survey->version, sizeof survey->version, "%u.%u",
                  FI_MAJOR(tryst_ofi_api.fi_version()), FI_MINOR(tryst_ofi_api.fi_version()));
 
-    *choice = (struct tryst_ofi_choice){0};
+    *choice = (struct tryst_ofi_choice){};
     consider(job, survey, FI_MSG | FI_RMA, FI_ORDER_SAW, choice);
     consider(job, survey, FI_MSG | FI_RMA, 0, choice);
     if (!choice->info)

@@ -12,7 +12,7 @@ void tryst_ofi_deregister(struct fid_mr **region)
 {
     if (*region)
         fi_close(&(*region)->fid);
-    *region = NULL;
+    *region = nullptr;
 }
 
 static bool register_memory(struct tryst_ofi *ofi, void *base, size_t size, uint64_t access,
@@ -22,14 +22,14 @@ static bool register_memory(struct tryst_ofi *ofi, void *base, size_t size, uint
     uint64_t key = ++ofi->last_key &
                    (key_bytes && key_bytes < 8 ? (UINT64_C(1) << 8 * key_bytes) - 1 : INT64_MAX);
     struct fid_mr *handle;
-    int result = fi_mr_reg(ofi->domain, base, size, access, 0, key, 0, &handle, NULL);
+    int result = fi_mr_reg(ofi->domain, base, size, access, 0, key, 0, &handle, nullptr);
     if (!result && ofi->info->domain_attr->mr_mode & FI_MR_ENDPOINT) {
         result = fi_mr_bind(handle, &ofi->endpoint->fid, 0);
         result = result ? result : fi_mr_enable(handle);
         if (result)
             fi_close(&handle->fid);
     }
-    *region = result ? NULL : handle;
+    *region = result ? nullptr : handle;
     tryst_ofi_check(result, "registering memory (see `ulimit -l`)");
     return !result;
 }
@@ -37,7 +37,7 @@ static bool register_memory(struct tryst_ofi *ofi, void *base, size_t size, uint
 bool tryst_ofi_register_local(struct tryst_ofi *ofi, void *base, size_t size, uint64_t access,
                               struct fid_mr **region)
 {
-    *region = NULL;
+    *region = nullptr;
     return !(ofi->info->domain_attr->mr_mode & FI_MR_LOCAL) ||
            register_memory(ofi, base, size, access, region);
 }

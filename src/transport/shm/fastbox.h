@@ -24,12 +24,12 @@
 #include "tryst/shm_layout.h"
 #include "tryst/transport.h"
 
-#define TRYST_FASTBOX_INLINE __attribute__((always_inline)) static inline
+#define TRYST_FASTBOX_INLINE [[gnu::always_inline]] static inline
 
 enum { TRYST_REPLY_SLOTS = 2, TRYST_CELLS_MAX = 8 };
 
-_Static_assert(TRYST_RECORD_CONTROL < 8 && TRYST_IN_FIRST_CELL + 2 * TRYST_CELLS_MAX <= 32,
-               "a slot has so many bits for them");
+static_assert(TRYST_RECORD_CONTROL < 8 && TRYST_IN_FIRST_CELL + 2 * TRYST_CELLS_MAX <= 32,
+              "a slot has so many bits for them");
 
 struct tryst_fastbox_shape {
     uint32_t slots, bulk; /* powers of two */
@@ -83,10 +83,10 @@ static inline uint32_t tryst_reply_stamp(uint32_t records, bool side)
 static inline struct tryst_fastbox_end
 tryst_fastbox_end_of(struct tryst_fastbox *box, struct tryst_fastbox_shape shape, bool writer)
 {
-    return (struct tryst_fastbox_end){.box = box,
-                                      .bulk = (char *) &box->slots[shape.slots],
-                                      .shape = shape,
-                                      .reply_stamp = tryst_reply_stamp(0, writer)};
+    return (struct tryst_fastbox_end) {.box = box,
+                                       .bulk = (char *) &box->slots[shape.slots],
+                                       .shape = shape,
+                                       .reply_stamp = tryst_reply_stamp(0, writer)};
 }
 
 /* The two processes give opposite sides. */
@@ -132,7 +132,7 @@ tryst_fastbox_place(const struct tryst_duplex *pair, const struct tryst_fastbox_
 {
     char *body = tryst_slot_body(slot);
     if (place == TRYST_IN_SLOT)
-        return (struct tryst_fastbox_place){body, body + header_size, end->bulk_position};
+        return (struct tryst_fastbox_place) {body, body + header_size, end->bulk_position};
 
     bool header_fits = header_size <= sizeof slot->body;
     uint32_t start = end->bulk_position, size = 0;
@@ -145,7 +145,7 @@ tryst_fastbox_place(const struct tryst_duplex *pair, const struct tryst_fastbox_
     } else {
         data = pair->cells[place - TRYST_IN_FIRST_CELL];
     }
-    return (struct tryst_fastbox_place){header_fits ? body : data + data_size, data, start + size};
+    return (struct tryst_fastbox_place) {header_fits ? body : data + data_size, data, start + size};
 }
 
 TRYST_FASTBOX_INLINE bool tryst_fastbox_fits(const struct tryst_fastbox_end *writer,
@@ -183,7 +183,7 @@ TRYST_FASTBOX_INLINE void *tryst_fastbox_claim(struct tryst_duplex *pair, size_t
         return place.data;
     writer->slots_read = atomic_load_explicit(&writer->box->slots_read, memory_order_acquire);
     writer->bulk_read = atomic_load_explicit(&writer->box->bulk_read, memory_order_acquire);
-    return tryst_fastbox_fits(writer, place.bulk_end) ? place.data : NULL;
+    return tryst_fastbox_fits(writer, place.bulk_end) ? place.data : nullptr;
 }
 
 TRYST_FASTBOX_INLINE void tryst_fastbox_publish(struct tryst_duplex *pair,
@@ -240,7 +240,7 @@ TRYST_FASTBOX_INLINE struct tryst_slot *tryst_fastbox_peek(const struct tryst_du
             return reply;
         }
     }
-    return ready ? slot : NULL;
+    return ready ? slot : nullptr;
 }
 
 TRYST_FASTBOX_INLINE struct tryst_record tryst_fastbox_record(const struct tryst_duplex *pair,
@@ -256,7 +256,7 @@ TRYST_FASTBOX_INLINE struct tryst_record tryst_fastbox_record(const struct tryst
             __builtin_prefetch(place.data + i);
         tryst_note_written_by_peer(place.data, data_size + header_size);
     }
-    return (struct tryst_record){slot->kind, place.header, header_size, place.data, data_size};
+    return (struct tryst_record) {slot->kind, place.header, header_size, place.data, data_size};
 }
 
 /* Returns whether it told the writer of new room. */

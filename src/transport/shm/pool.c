@@ -6,11 +6,11 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
-#define SEGMENT_MIN (2 * TRYST_MIB)
-#define GROWTH_MAX (1024 * TRYST_MIB)
+constexpr size_t SEGMENT_MIN = 2 * TRYST_MIB;
+constexpr size_t GROWTH_MAX = 1024 * TRYST_MIB;
 #define BLOCK_MAX (SIZE_MAX / 4)
 /* Up to here, clearing a block costs less than giving its pages back and getting them again. */
-#define CLEARED_MAX (64 * TRYST_KIB)
+constexpr size_t CLEARED_MAX = 64 * TRYST_KIB;
 
 struct gap {
     struct gap *next;
@@ -33,13 +33,13 @@ static size_t page_size(void)
 
 static char *attach_aligned(int id, size_t size, size_t alignment)
 {
-    char *room = mmap(NULL, size + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *room = mmap(nullptr, size + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED)
-        return NULL;
+        return nullptr;
     size_t before = -(uintptr_t) room % alignment;
     if (shmat(id, room + before, SHM_REMAP) != room + before) {
         munmap(room, size + alignment);
-        return NULL;
+        return nullptr;
     }
     munmap(room, before);
     munmap(room + before + size, alignment - before);
@@ -48,7 +48,7 @@ static char *attach_aligned(int id, size_t size, size_t alignment)
 
 static struct tryst_segment *add_segment(struct tryst_pool *pool, struct tryst_block_name name)
 {
-    char *base = name.segment < 0 ? NULL
+    char *base = name.segment < 0 ? nullptr
                                   : attach_aligned((int) name.segment, name.segment_size,
                                                    name.segment_alignment);
     if (!base) {
@@ -56,7 +56,7 @@ static struct tryst_segment *add_segment(struct tryst_pool *pool, struct tryst_b
                    "kernel.shmmax, shmall and shmmni; and give the ranks of a node one IPC "
                    "namespace",
                    (unsigned long long) name.segment_size, strerror(errno));
-        return NULL;
+        return nullptr;
     }
     struct tryst_segment *segment = tryst_alloc(sizeof *segment);
     *segment = (struct tryst_segment){.name = name, .base = base};
@@ -88,7 +88,7 @@ static struct tryst_segment *make_segment(struct tryst_pool *pool, size_t size, 
     int id = shmget(IPC_PRIVATE, size, IPC_CREAT | SHM_NORESERVE | 0600);
     struct tryst_segment *segment =
         add_segment(pool, (struct tryst_block_name){id, size, alignment, 0});
-    shmctl(id, IPC_RMID, NULL); /* others can still attach, and it goes with the last of them */
+    shmctl(id, IPC_RMID, nullptr); /* others can still attach, and it goes with the last of them */
     if (segment) {
         segment->own = true;
         pool->own_size += size;
@@ -114,7 +114,7 @@ static void *carve(struct tryst_segment *segment, size_t size, size_t alignment,
         name->offset = begin;
         return segment->base + begin;
     }
-    return NULL;
+    return nullptr;
 }
 
 void *tryst_pool_alloc(struct tryst_pool *pool, size_t size, size_t alignment,
@@ -125,7 +125,7 @@ void *tryst_pool_alloc(struct tryst_pool *pool, size_t size, size_t alignment,
     *name = (struct tryst_block_name){.segment = -1};
     if (size > BLOCK_MAX || alignment > BLOCK_MAX) {
         tryst_fail("no machine has that much memory. Check the size");
-        return NULL;
+        return nullptr;
     }
     size = tryst_round_up(size, page_size());
     LIST_FOREACH (segment, &pool->segments, siblings)
@@ -138,7 +138,7 @@ void *tryst_pool_alloc(struct tryst_pool *pool, size_t size, size_t alignment,
     segment = make_segment(pool, roomy, tryst_max(alignment, SEGMENT_MIN));
     if (!segment)
         segment = make_segment(pool, size, tryst_max(alignment, page_size()));
-    return segment ? carve(segment, size, alignment, name) : NULL;
+    return segment ? carve(segment, size, alignment, name) : nullptr;
 }
 
 void *tryst_pool_attach(struct tryst_pool *pool, const struct tryst_block_name *name)
@@ -148,7 +148,7 @@ void *tryst_pool_attach(struct tryst_pool *pool, const struct tryst_block_name *
         if (segment->name.segment == name->segment)
             break;
     if (!segment && !(segment = add_segment(pool, *name)))
-        return NULL;
+        return nullptr;
     segment->blocks++;
     return segment->base + name->offset;
 }

@@ -25,7 +25,7 @@ enum {
 };
 
 /* What one rank's incoming rings may take together. */
-#define BULK_PER_RANK (2 * TRYST_MIB + 512 * TRYST_KIB)
+constexpr size_t BULK_PER_RANK = 2 * TRYST_MIB + 512 * TRYST_KIB;
 
 struct neighbour {
     struct tryst_link link;
@@ -88,7 +88,7 @@ size_t tryst_shm_segment_size(unsigned ranks)
     return fastbox_offset(ranks, ranks, 0);
 }
 
-__attribute__((noinline)) static void announce(struct neighbour *neighbour)
+[[gnu::noinline]] static void announce(struct neighbour *neighbour)
 {
     struct tryst_mailbox *mailbox = neighbour->mailbox;
     unsigned rank = neighbour->shm->rank;
@@ -119,16 +119,16 @@ TRYST_FASTBOX_INLINE void publish(struct tryst_link *link, enum tryst_record_kin
     notify(neighbour);
 }
 
-__attribute__((always_inline)) static inline bool write_whole(struct tryst_link *link,
-                                                              struct tryst_record record)
+[[gnu::always_inline]] static inline bool write_whole(struct tryst_link *link,
+                                                      struct tryst_record record)
 {
     return tryst_link_write_with(link, (struct tryst_transport){.claim = claim, .publish = publish},
                                  record);
 }
 
-__attribute__((noinline)) static bool write_any(struct tryst_link *link,
-                                                enum tryst_record_kind kind, const void *header,
-                                                size_t header_size, const void *data, size_t size)
+[[gnu::noinline]] static bool write_any(struct tryst_link *link, enum tryst_record_kind kind,
+                                        const void *header, size_t header_size, const void *data,
+                                        size_t size)
 {
     return write_whole(link, (struct tryst_record){kind, header, header_size, data, size});
 }
@@ -138,7 +138,7 @@ static bool write_record(struct tryst_link *link, enum tryst_record_kind kind, c
                          size_t header_size, const void *data, size_t size)
 {
     if (header_size != TRYST_SHORT_HEADER ||
-        size > sizeof((struct tryst_slot){0}.body) - TRYST_SHORT_HEADER)
+        size > sizeof((struct tryst_slot){}.body) - TRYST_SHORT_HEADER)
         return write_any(link, kind, header, header_size, data, size);
     return write_whole(link, (struct tryst_record){kind, header, TRYST_SHORT_HEADER, data, size});
 }
@@ -251,7 +251,7 @@ static void fence_writers(struct tryst_shm *shm)
     shm->owes_membarrier = false;
 }
 
-__attribute__((noinline)) static void forget_silent_neighbours(struct tryst_shm *shm)
+[[gnu::noinline]] static void forget_silent_neighbours(struct tryst_shm *shm)
 {
     stop_watching(shm, false);
     fence_writers(shm);
@@ -266,7 +266,7 @@ __attribute__((noinline)) static void forget_silent_neighbours(struct tryst_shm 
     shm->polled_count = kept;
 }
 
-__attribute__((noinline)) static void take_announcements(struct tryst_shm *shm, unsigned word)
+[[gnu::noinline]] static void take_announcements(struct tryst_shm *shm, unsigned word)
 {
     for (uint64_t bits = atomic_exchange(&shm->mailbox->announcements[word], 0); bits;
          bits &= bits - 1) {

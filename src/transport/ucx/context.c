@@ -41,7 +41,7 @@ static struct devices devices_of(ucp_context_h context, const struct tryst_job *
                                  struct tryst_survey *survey)
 {
     struct devices devices = {.grade = TRYST_GRADE_SOFTWARE};
-    char *text = NULL, transport[64], device[64];
+    char *text = nullptr, transport[64], device[64];
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
@@ -67,11 +67,11 @@ static ucp_context_h create(const struct tryst_job *job)
                                .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
                                .estimated_num_eps = job->ranks};
     if (tryst_ucx_check(tryst_ucx_api.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters,
-                                                       NULL, &context),
+                                                       nullptr, &context),
                         "ucp_init"))
         return context;
     tryst_fail("%s. Compare UCX_TLS and UCX_NET_DEVICES with `ucx_info -d`", tryst_error());
-    return NULL;
+    return nullptr;
 }
 
 /* Only for transports that are there: UCX warns of settings that it does not use. */
@@ -115,26 +115,26 @@ ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, struct tryst_s
     const struct tryst_symbol symbols[] = {TRYST_UCX_FUNCTIONS(SYMBOL)};
     setenv("UCX_TLS", "^sm", 0); /* Tryst has its own shared memory */
     if (!tryst_library_load(TRYST_UCX_LIBRARY, symbols, TRYST_COUNT_OF(symbols), survey))
-        return NULL;
+        return nullptr;
     tryst_append(survey->version, sizeof survey->version, "%s",
                  tryst_ucx_api.ucp_get_version_string());
     ucp_context_h context = create(job);
     if (!context)
-        return NULL;
+        return nullptr;
 
     struct devices devices = devices_of(context, job, survey);
     const char *named = getenv("UCX_NET_DEVICES");
     if (devices.passed_over && !devices.wanted[0]) {
         tryst_ucx_api.ucp_cleanup(context);
         tryst_fail(TRYST_DEVICES_ONLY);
-        return NULL;
+        return nullptr;
     }
     if (named && !devices.wanted[0] && !strchr(survey->devices, ':')) {
         tryst_ucx_api.ucp_cleanup(context);
         tryst_fail("UCX_NET_DEVICES is \"%s\", which leaves no network. Compare it and UCX_TLS "
                    "with `ucx_info -d`",
                    named);
-        return NULL;
+        return nullptr;
     }
     fabric->grade = devices.grade;
     fabric->passed_over_device = devices.passed_over;

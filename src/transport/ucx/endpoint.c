@@ -6,7 +6,7 @@
 
 #include "ucx.h"
 
-#define PARTING_TIME (2 * TRYST_SECOND)
+constexpr uint64_t PARTING_TIME = 2 * TRYST_SECOND;
 
 static void endpoint_failed(void *context, ucp_ep_h handle, ucs_status_t status)
 {
@@ -50,7 +50,7 @@ static struct tryst_ucx_endpoint *create(struct tryst_ucx *ucx, const void *addr
     if (!tryst_ucx_check(tryst_ucx_api.ucp_ep_create(ucx->worker, &parameters, &endpoint->handle),
                          "ucp_ep_create")) {
         free(endpoint);
-        return NULL;
+        return nullptr;
     }
     LIST_INSERT_HEAD(&ucx->endpoints, endpoint, siblings);
     return endpoint;
@@ -59,7 +59,7 @@ static struct tryst_ucx_endpoint *create(struct tryst_ucx *ucx, const void *addr
 void *tryst_ucx_connect(struct tryst_fabric *fabric, const void *address, size_t size, bool foreign)
 {
     struct tryst_ucx *ucx = tryst_ucx_of(fabric);
-    struct tryst_ucx_endpoint *endpoint = foreign ? find(ucx, address, size) : NULL;
+    struct tryst_ucx_endpoint *endpoint = foreign ? find(ucx, address, size) : nullptr;
     if (!endpoint)
         endpoint = create(ucx, address, size, foreign);
     if (endpoint)
@@ -81,10 +81,10 @@ void tryst_ucx_sever(struct tryst_fabric *fabric, void *link_endpoint)
                                        .flags = UCP_EP_CLOSE_FLAG_FORCE};
     struct tryst_ucx_endpoint *endpoint = link_endpoint;
     ucs_status_ptr_t request =
-        endpoint->handle ? tryst_ucx_api.ucp_ep_close_nbx(endpoint->handle, &force) : NULL;
+        endpoint->handle ? tryst_ucx_api.ucp_ep_close_nbx(endpoint->handle, &force) : nullptr;
     if (UCS_PTR_IS_PTR(request))
         tryst_ucx_api.ucp_request_free(request);
-    endpoint->handle = NULL;
+    endpoint->handle = nullptr;
     endpoint->failed = true;
 }
 
@@ -107,7 +107,7 @@ void tryst_ucx_flush_foreign_endpoints(struct tryst_ucx *ucx)
 {
     if (ucx->fabric.grade == TRYST_GRADE_SOFTWARE)
         return; /* the kernel has it */
-    const ucp_request_param_t plain = {0};
+    const ucp_request_param_t plain = {};
     uint64_t deadline = tryst_now() + PARTING_TIME;
     struct tryst_ucx_endpoint *endpoint;
     LIST_FOREACH (endpoint, &ucx->endpoints, siblings) {
@@ -146,14 +146,14 @@ static inline enum tryst_status send_message(const struct tryst_ucx_endpoint *en
                                              const ucp_request_param_t *parameters)
 {
     ucs_status_ptr_t request = tryst_ucx_api.ucp_am_send_nbx(endpoint->handle, TRYST_UCX_FRAME_ID,
-                                                             NULL, 0, buffer, count, parameters);
+                                                             nullptr, 0, buffer, count, parameters);
     if (UCS_PTR_IS_PTR(request))
         return TRYST_STARTED;
     return tryst_ucx_check(UCS_PTR_STATUS(request), "ucp_am_send_nbx") ? TRYST_DONE : TRYST_REFUSED;
 }
 
-__attribute__((noinline)) static enum tryst_status
-send_with_loan(const struct tryst_ucx_endpoint *endpoint, struct tryst_frame *frame)
+[[gnu::noinline]] static enum tryst_status send_with_loan(const struct tryst_ucx_endpoint *endpoint,
+                                                          struct tryst_frame *frame)
 {
     ucp_request_param_t parameters = endpoint->ucx->send_parameters;
     struct iovec pieces[TRYST_FRAME_PIECES];

@@ -84,7 +84,7 @@ static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *l
     const struct tryst_ucx_api *api = &tryst_ucx_api;
     ucp_ep_h endpoint = ((struct tryst_ucx_endpoint *) link->endpoint)->handle;
     struct tryst_ucx_rma *operation = (void *) rma->scratch;
-    _Static_assert(sizeof *operation <= sizeof rma->scratch, "it must fit");
+    static_assert(sizeof *operation <= sizeof rma->scratch, "it must fit");
     *operation = (struct tryst_ucx_rma){.ucx = ucx_of_memory(memory), .requests = 1};
     if (!rma->key_size || api->ucp_ep_rkey_unpack(endpoint, rma->key, &operation->key) != UCS_OK)
         return TRYST_REFUSED;

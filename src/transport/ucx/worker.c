@@ -42,7 +42,7 @@ static void stop(struct tryst_fabric *fabric)
     if (ucx->address)
         tryst_ucx_api.ucp_worker_release_address(ucx->worker, ucx->address);
     tryst_ucx_api.ucp_worker_destroy(ucx->worker);
-    ucx->worker = NULL;
+    ucx->worker = nullptr;
 }
 
 static void close_fabric(struct tryst_fabric *fabric)
@@ -103,7 +103,7 @@ struct tryst_fabric *tryst_ucx_open(const struct tryst_job *job, struct tryst_su
     ucx->context = tryst_ucx_open_context(job, survey, &ucx->fabric);
     if (!ucx->context || !open_worker(ucx)) {
         close_fabric(&ucx->fabric);
-        return NULL;
+        return nullptr;
     }
     ucx->fabric.address = ucx->address;
     /* A frame fits one of UCX's own buffers. */
