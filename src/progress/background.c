@@ -1,6 +1,7 @@
 #include "background.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -146,6 +147,7 @@ static bool sleep_until_due(const struct tryst_background *background,
     for (unsigned i = 0; i < TRYST_WATCHED_MAX; i++)
         watched[1 + i] = (struct pollfd){serving ? serving->watched[i] : -1, POLLIN, 0};
     ppoll(watched, TRYST_COUNT_OF(watched), serving ? &longest : nullptr, nullptr);
+    // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the timer never blocks
     return watched[0].revents && read(background->timer, &expirations, sizeof expirations) > 0;
 }
 

@@ -8,8 +8,6 @@
 #ifndef TRYST_BACKGROUND_H
 #define TRYST_BACKGROUND_H
 
-#include <poll.h>
-
 #include "lock.h"
 #include "tryst/util.h"
 

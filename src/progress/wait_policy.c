@@ -12,8 +12,6 @@ constexpr uint64_t TIME_SLICE = TRYST_MILLISECOND;
 constexpr uint64_t SLEEP_AFTER = 2 * TRYST_MILLISECOND;
 constexpr uint64_t SLEEP_AFTER_UNDER_QUOTA = 50 * TRYST_MICROSECOND;
 constexpr uint64_t SHORTEST_SLEEP = 200 * TRYST_MICROSECOND;
-constexpr uint64_t LONGEST_SLEEP = 100 * TRYST_MILLISECOND;
-constexpr uint64_t LONGEST_RESTLESS_SLEEP = TRYST_MILLISECOND;
 
 struct tryst_wait_policy tryst_wait_policy_for(unsigned ranks_on_node, bool threaded)
 {
@@ -56,7 +54,7 @@ static void time_yield(struct tryst_wait_policy *policy, void (*yield)(void))
     /* A process that computes keeps the core for a whole time slice, but a sleeper that is woken
      * gets it back at once. */
     if (away > policy->longest_yield)
-        policy->no_yield_until = now + tryst_min(YIELD_PAUSE * away, LONGEST_SLEEP);
+        policy->no_yield_until = now + tryst_min(YIELD_PAUSE * away, TRYST_LONGEST_SLEEP);
 }
 
 enum tryst_idleness tryst_wait_policy_look(struct tryst_wait_policy *policy, bool may_sleep,
@@ -85,5 +83,6 @@ struct timespec tryst_wait_policy_sleep_time(const struct tryst_wait_policy *pol
 {
     uint64_t sleep_time = tryst_max((policy->now - policy->idle_since) / 4, SHORTEST_SLEEP);
     return (struct timespec){
-        .tv_nsec = (long) tryst_min(sleep_time, restless ? LONGEST_RESTLESS_SLEEP : LONGEST_SLEEP)};
+        .tv_nsec = (long) tryst_min(sleep_time,
+                                    restless ? TRYST_LONGEST_RESTLESS_SLEEP : TRYST_LONGEST_SLEEP)};
 }

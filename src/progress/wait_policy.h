@@ -7,6 +7,10 @@
 
 #include "tryst/util.h"
 
+constexpr uint64_t TRYST_LONGEST_SLEEP = 100 * TRYST_MILLISECOND;
+/* While something may need a poll without ringing a bell. */
+constexpr uint64_t TRYST_LONGEST_RESTLESS_SLEEP = TRYST_MILLISECOND;
+
 struct tryst_wait_policy {
     unsigned empty_polls; /* in a row */
     unsigned polls_per_look;

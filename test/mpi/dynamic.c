@@ -176,7 +176,7 @@ void open_port_by_file(char *port)
 {
     if (rank != 0)
         return;
-    FILE *file = fopen(getenv("TRYST_TEST_PORT"), "w");
+    FILE *file = fopen(needed_setting("TRYST_TEST_PORT"), "w");
     MPI_Open_port(MPI_INFO_NULL, memset(port, 0, MPI_MAX_PORT_NAME));
     CHECK(file && fwrite(port, MPI_MAX_PORT_NAME, 1, file) == 1 && !fclose(file));
 }
@@ -186,7 +186,7 @@ MPI_Comm connect_by_file(void)
     char port[MPI_MAX_PORT_NAME] = "";
     MPI_Comm other_job;
     if (rank == 0) {
-        FILE *file = fopen(getenv("TRYST_TEST_PORT"), "r");
+        FILE *file = fopen(needed_setting("TRYST_TEST_PORT"), "r");
         CHECK(file && fread(port, sizeof port, 1, file) == 1 && !fclose(file));
     }
     MPI_Comm_connect(port, MPI_INFO_NULL, 0, WORLD, &other_job);

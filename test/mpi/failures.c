@@ -111,8 +111,10 @@ TEST(struck)
             take_steps(step % 2, step / 2);
         if (getenv("TRYST_TEST_EXIT"))
             _exit(3);
-        // NOLINTNEXTLINE(cert-env33-c)
-        CHECK(getenv("TRYST_TEST_BLOW") ? !system(getenv("TRYST_TEST_BLOW")) : !raise(SIGKILL));
+        if (getenv("TRYST_TEST_BLOW"))
+            run_shell(needed_setting("TRYST_TEST_BLOW"));
+        else
+            CHECK(!raise(SIGKILL));
     } else if (rank == 0) {
         usleep(getenv("TRYST_TEST_AT_ONCE") ? 500000 : 0);
         void *bytes = unused_pages(64 * MIB);
@@ -216,12 +218,12 @@ TEST(failed_buffer)
         MPI_Isend(memset(bytes, 1, size), (int) size, MPI_BYTE, 0, 0, WORLD, &request);
         for (int i = 0; i < 20; i++, usleep(1000))
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
-        CHECK(!system(getenv("TRYST_TEST_BLOW"))); // NOLINT(cert-env33-c)
+        run_shell(needed_setting("TRYST_TEST_BLOW"));
         for (int i = 0; i < 20; i++, usleep(1000))
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         sleep(5);
-        CHECK(!system(getenv("TRYST_TEST_CURE"))); // NOLINT(cert-env33-c)
-        pause();                                   /* until the other's exit ends the job */
+        run_shell(needed_setting("TRYST_TEST_CURE"));
+        pause(); /* until the other's exit ends the job */
     } else {
         CHECK(MPI_Recv(bytes, (int) size, MPI_BYTE, 1, 0, WORLD, MPI_STATUS_IGNORE));
         memset(bytes, 0, size);

@@ -57,6 +57,19 @@ unsigned long number_setting(const char *name, unsigned long otherwise)
     return text ? strtoul(text, nullptr, 10) : otherwise;
 }
 
+const char *needed_setting(const char *name)
+{
+    const char *text = getenv(name);
+    CHECK(text);
+    return text;
+}
+
+void run_shell(const char *command)
+{
+    // NOLINTNEXTLINE(bugprone-command-processor,clang-analyzer-optin.taint.GenericTaint)
+    CHECK(!system(command));
+}
+
 bool error_says(int error, const char *words)
 {
     char text[MPI_MAX_ERROR_STRING];

@@ -30,6 +30,9 @@ size_t memory(const char *field);
 /* Whether the environment variable has this value. */
 bool setting_is(const char *name, const char *value);
 unsigned long number_setting(const char *name, unsigned long otherwise);
+const char *needed_setting(const char *name);
+/* The command must succeed. */
+void run_shell(const char *command);
 /* Whether this is an error whose message holds those words. */
 bool error_says(int error, const char *words);
 /* Whether that rank is reached through shared memory. */

@@ -114,8 +114,10 @@ TEST(shared_window)
     MPI_Win_fence(0, window);
     MPI_Win_shared_query(window, 0, &size, &unit, &first);
     for (int other = 0; other < ranks; other++)
-        if (other == rank || is_local(other))
-            CHECK(expected < members && first[expected++] == other);
+        if (other == rank || is_local(other)) {
+            CHECK(expected < members && first[expected] == other);
+            expected++;
+        }
     MPI_Win_free(&window);
     MPI_Comm_free(&node);
 }

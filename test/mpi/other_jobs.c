@@ -25,7 +25,7 @@ TEST(spawn_shared)
     MPI_Comm_size(node, &size);
     MPI_Comm_rank(node, &own);
     CHECK(size == (getenv("MPIR_CVAR_NOLOCAL") ? 1 : is_local(1 - rank) ? 4 : 2));
-    MPI_Win_allocate_shared(sizeof *base, 1, MPI_INFO_NULL, node, &base, &window);
+    MPI_Win_allocate_shared(sizeof *base, 1, MPI_INFO_NULL, size == 4 ? all : node, &base, &window);
     *base = 100 * own;
     MPI_Win_fence(0, window);
     for (int target = 0; target < size; target++)
@@ -123,7 +123,7 @@ TEST(aloof)
 {
     MPI_Comm other_job = connect_by_file();
     MPI_Comm_disconnect(&other_job);
-    FILE *file = fopen(getenv("TRYST_TEST_PORT"), "r");
+    FILE *file = fopen(needed_setting("TRYST_TEST_PORT"), "r");
     CHECK(file);
     for (int found; !fseek(file, 0, SEEK_END) && ftell(file) > 0; usleep(1000))
         MPI_Iprobe(0, 0, WORLD, &found, MPI_STATUS_IGNORE);
@@ -137,6 +137,6 @@ TEST(spurned)
     check_failed_process(MPI_Ssend(nullptr, 0, MPI_BYTE, 0, 0, other_job));
     CHECK(!MPI_Comm_disconnect(&other_job));
     MPI_Barrier(WORLD);
-    const char *file = getenv("TRYST_TEST_PORT");
+    const char *file = needed_setting("TRYST_TEST_PORT");
     CHECK(file && !truncate(file, 0));
 }

@@ -42,7 +42,7 @@ static void open_side(struct side *side, size_t total, bool sending, int tag)
         MPI_Precv_init(side->memory, side->partitions, count, type, 0, tag, WORLD, MPI_INFO_NULL,
                        &side->request);
     MPI_Type_free(&item);
-    MPI_Type_free(&type);
+    MPI_Type_free(&type); // NOLINT(clang-analyzer-unix.Malloc): the side keeps its memory
 }
 
 static void close_side(struct side *side)

@@ -94,7 +94,7 @@ TEST(undumpable)
 
 static void run_command(void)
 {
-    CHECK(system("true") == 0); // NOLINT(cert-env33-c)
+    run_shell("true");
     pid_t child = fork();
     if (!child)
         _exit(EXIT_SUCCESS);

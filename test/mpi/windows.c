@@ -274,6 +274,47 @@ TEST(window_outlives_communicator)
     MPI_Comm_free_keyval(&key);
 }
 
+static MPI_Comm make_communicator(int how)
+{
+    MPI_Comm comm, between;
+    MPI_Request request;
+    MPI_Group group;
+    MPI_Comm_group(WORLD, &group);
+    if (how == 0) {
+        MPI_Intercomm_create(MPI_COMM_SELF, 0, WORLD, !rank, 0, &between);
+        MPI_Intercomm_merge(between, rank, &comm);
+        MPI_Comm_free(&between);
+    } else if (how == 1) {
+        MPI_Comm_idup(WORLD, &comm, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else if (how == 2) {
+        MPI_Comm_create_group(WORLD, group, 0, &comm);
+    } else if (how == 3) {
+        MPI_Comm_create_from_group(group, "windows", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    } else {
+        MPI_Cart_create(WORLD, 1, &ranks, (int[]){0}, 0, &comm);
+    }
+    MPI_Group_free(&group);
+    return comm;
+}
+
+/* Two ranks of a node. A window takes its nodes from the communicator, however that was made. */
+TEST(window_shared_on_any_communicator)
+{
+    for (int how = 0; how < 5; how++) {
+        MPI_Comm comm = make_communicator(how);
+        MPI_Win win;
+        int *own;
+        CONTEXT("communicator %d", how);
+        MPI_Win_allocate_shared(sizeof *own, 1, MPI_INFO_NULL, comm, &own, &win);
+        *own = rank + 1;
+        MPI_Win_fence(0, win);
+        CHECK(own[rank ? -1 : 1] == !rank + 1);
+        MPI_Win_free(&win);
+        MPI_Comm_free(&comm);
+    }
+}
+
 /* Operations pile up while the target sleeps, and a datatype takes many records. */
 TEST(window_flood)
 {

@@ -4,6 +4,7 @@
 
 #include "loop.h"
 #include "netmod/mpich/queues.h"
+#include "progress/wait_policy.h"
 #include "tryst/counters.h"
 
 /* About what it costs to be woken: a peer's next request may come sooner. */
@@ -12,8 +13,6 @@ constexpr uint64_t LINGER = 10 * TRYST_MICROSECOND;
 constexpr uint64_t SETTLE = TRYST_MICROSECOND;
 constexpr uint64_t LONGEST_TURN = TRYST_MILLISECOND;
 constexpr uint64_t SHORTEST_SLEEP = 20 * TRYST_MICROSECOND;
-constexpr uint64_t LONGEST_RESTLESS_SLEEP = TRYST_MILLISECOND;
-constexpr uint64_t LONGEST_SLEEP = 100 * TRYST_MILLISECOND;
 /* Of unexpected messages. Beyond it their senders wait, as they would with no thread. */
 constexpr size_t INTAKE_MAX = 16 * TRYST_MIB;
 
@@ -28,7 +27,7 @@ static struct {
 static bool is_pending_with(const struct tryst_peer *peer)
 {
     return peer->arrival.request || !LIST_EMPTY(&peer->awaiting_payload) ||
-           (peer->lmt && tryst_lmt_peer_has_transfers(peer->lmt));
+           tryst_lmt_peer_has_transfers(peer->lmt);
 }
 
 static bool is_any_pending(void)
@@ -78,9 +77,9 @@ static struct tryst_background_turn plan_sleep(void)
     struct tryst_poller *poller = thread.peers->poller;
     bool is_armed = tryst_poller_may_sleep(poller);
     bool is_restless = !is_armed || (poller->network && tryst_network_is_restless(poller->network));
-    uint64_t time = is_restless ? tryst_min(thread.sleep_time, LONGEST_RESTLESS_SLEEP)
-                                : tryst_max(thread.sleep_time, LONGEST_RESTLESS_SLEEP);
-    thread.sleep_time = tryst_min(4 * time, LONGEST_SLEEP);
+    uint64_t time = is_restless ? tryst_min(thread.sleep_time, TRYST_LONGEST_RESTLESS_SLEEP)
+                                : tryst_max(thread.sleep_time, TRYST_LONGEST_RESTLESS_SLEEP);
+    thread.sleep_time = tryst_min(4 * time, TRYST_LONGEST_SLEEP);
     return (struct tryst_background_turn){
         .outcome = TRYST_WORK_PENDING,
         .watched = {poller->bell.fd, poller->network && is_armed ? poller->fabric->wait_fd : -1},

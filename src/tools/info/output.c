@@ -90,7 +90,8 @@ void output_flag(const char *name, bool value)
 void output_begin(bool json)
 {
     as_json = json;
-    out = fdopen(dup(STDOUT_FILENO), "w");
+    int own = dup(STDOUT_FILENO);
+    out = own < 0 ? nullptr : fdopen(own, "w");
     if (!out)
         tryst_fatal("cannot write to standard output. Open it, or raise `ulimit -n`.");
     dup2(STDERR_FILENO, STDOUT_FILENO);

@@ -233,6 +233,7 @@ TRYST_FASTBOX_INLINE struct tryst_slot *tryst_fastbox_peek(const struct tryst_du
         atomic_load_explicit(&slot->stamp, memory_order_acquire) == reader->slot_position + 1;
     for (unsigned i = pair->replies_held; i < TRYST_REPLY_SLOTS; i++) {
         struct tryst_slot *reply = pair->reply_slots[i];
+        // NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): no reply slot is null
         __builtin_prefetch(reply + 1); /* so that both lines travel at once */
         if (atomic_load_explicit(&reply->stamp, memory_order_acquire) == reader->reply_stamp) {
             tryst_prefetch_for_writing(reply);
