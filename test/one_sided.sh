@@ -20,6 +20,7 @@ for library in $LIBRARIES; do
     mpi "$library" 2 window_round_trip
     mpi "$library-mix" 5 window_atomics window_locks
 done
+mpi shm 2 MPIR_CVAR_TRYST_UNATTACHED=on window_unattached
 mpi shm 2 window_shared_on_any_communicator
 mpi shm 5 window_atomics window_locks
 mpi shm 2 "$no_thread" window_of_absent_rank

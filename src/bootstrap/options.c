@@ -6,12 +6,15 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { BACKGROUND, LMT, REPORT, STUCK, TIMEOUT, OPTIONS, NAME_MAX_LENGTH = 63 };
+enum { BACKGROUND, LMT, REPORT, STUCK, TIMEOUT, UNATTACHED, OPTIONS, NAME_MAX_LENGTH = 63 };
 
 static const char *const names[] = {
-    [BACKGROUND] = TRYST_OPTION_PREFIX "BACKGROUND", [LMT] = TRYST_OPTION_PREFIX "LMT",
-    [REPORT] = TRYST_OPTION_PREFIX "REPORT",         [STUCK] = TRYST_OPTION_PREFIX "STUCK",
+    [BACKGROUND] = TRYST_OPTION_PREFIX "BACKGROUND",
+    [LMT] = TRYST_OPTION_PREFIX "LMT",
+    [REPORT] = TRYST_OPTION_PREFIX "REPORT",
+    [STUCK] = TRYST_OPTION_PREFIX "STUCK",
     [TIMEOUT] = TRYST_OPTION_PREFIX "TIMEOUT",
+    [UNATTACHED] = TRYST_OPTION_PREFIX "UNATTACHED",
 };
 
 static bool read_protocol(const char *text, enum tryst_protocol_id *protocol)
@@ -60,13 +63,15 @@ static bool read_duration(const char *text, uint64_t *nanoseconds)
 bool tryst_options_set(struct tryst_options *options, const char *name, const char *value)
 {
     const char *valid = "seconds, as in 30, 0.5 or 2m, or 0 for never";
-    bool good;
+    bool good, *on = !strcmp(name, names[BACKGROUND])   ? &options->background
+                     : !strcmp(name, names[REPORT])     ? &options->report
+                     : !strcmp(name, names[UNATTACHED]) ? &options->unattached
+                                                        : nullptr;
     if (!strcmp(name, names[LMT])) {
         good = read_protocol(value, &options->protocol);
         valid = "auto, get, put, split or copy";
-    } else if (!strcmp(name, names[REPORT]) || !strcmp(name, names[BACKGROUND])) {
-        good = read_switch(value,
-                           strcmp(name, names[REPORT]) ? &options->background : &options->report);
+    } else if (on) {
+        good = read_switch(value, on);
         valid = "1 or 0 (or yes, no, on, off, true, false)";
     } else {
         good = read_duration(value, strcmp(name, names[STUCK]) ? &options->timeout

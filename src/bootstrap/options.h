@@ -9,7 +9,7 @@
 
 struct tryst_options {
     enum tryst_protocol_id protocol;
-    bool background, report;
+    bool background, report, unattached;
     uint64_t stuck_after, timeout; /* nanoseconds; 0 for never */
 };
 

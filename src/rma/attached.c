@@ -61,7 +61,7 @@ static const struct tryst_range *range_at(const struct tryst_attached *attached,
 
 bool tryst_attached_covers(const struct tryst_attached *attached, uintptr_t base, size_t size)
 {
-    for (uintptr_t address = base; address - base < size;) {
+    for (uintptr_t address = base; address - base < size && !attached->covers_all;) {
         const struct tryst_range *range = range_at(attached, address);
         if (!range)
             return false;

@@ -8,6 +8,7 @@
 struct tryst_attached {
     void *disjoint;                       /* a tree */
     LIST_HEAD(, tryst_range) overlapping; /* and empty ones; programs have few */
+    bool covers_all;
 };
 
 void tryst_attached_add(struct tryst_attached *attached, uintptr_t base, size_t size);

@@ -11,9 +11,10 @@ enum { PENDING_MAX = 16384 };
 
 static int refuse_unattached(const struct tryst_member *member)
 {
-    tryst_fail("an access falls outside the memory that rank %u has attached to the window. Attach "
-               "it first, or check the address",
-               member->rank);
+    tryst_fail(
+        "an access falls outside the memory that rank %u has attached to the window. Check the "
+        "address, or for a library that does not attach set MPIR_CVAR_TRYST_UNATTACHED=1",
+        member->rank);
     return tryst_window_error(member->window, TRYST_RMA_RANGE);
 }
 

@@ -218,6 +218,19 @@ TEST(window_attached)
     window_close(&window);
 }
 
+/* Needs MPIR_CVAR_TRYST_UNATTACHED. */
+TEST(window_unattached)
+{
+    struct window window = window_open(DYNAMIC, sizeof(int));
+    MPI_Win_detach(window.handle, window.base);
+    MPI_Barrier(WORLD);
+    MPI_Win_lock_all(0, window.handle);
+    if (rank == 0)
+        put_and_get(window, 5);
+    MPI_Win_unlock_all(window.handle);
+    window_close(&window);
+}
+
 TEST(window_wrong_epochs)
 {
     struct window window = window_open(ALLOCATED, 8);

@@ -64,6 +64,17 @@ cvars:
         The seconds for which a peer's host may fail to answer before the link counts
         as cut. A peer that computes is not affected. 0 means no limit.
 
+    - name        : MPIR_CVAR_TRYST_UNATTACHED
+      category    : TRYST
+      type        : string
+      default     : "0"
+      class       : none
+      verbosity   : MPI_T_VERBOSITY_USER_BASIC
+      scope       : MPI_T_SCOPE_LOCAL
+      description : >-
+        With 1, a dynamic window reaches all memory of the rank, attached or not, and
+        nothing is checked. OpenCoarrays needs that for pointer components.
+
 === END_MPI_T_CVAR_INFO_BLOCK ===
 */
 /* clang-format on */
@@ -90,7 +101,7 @@ bool tryst_settings_read(void)
 #define READ(name) tryst_options_set(&options, #name, name)
     return READ(MPIR_CVAR_TRYST_BACKGROUND) && READ(MPIR_CVAR_TRYST_LMT) &&
            READ(MPIR_CVAR_TRYST_REPORT) && READ(MPIR_CVAR_TRYST_STUCK) &&
-           READ(MPIR_CVAR_TRYST_TIMEOUT);
+           READ(MPIR_CVAR_TRYST_TIMEOUT) && READ(MPIR_CVAR_TRYST_UNATTACHED);
 }
 
 const struct tryst_options *tryst_settings(void)

@@ -47,6 +47,7 @@ static MPIR_Win *create_object(int flavor, void *base, MPI_Aint size, int unit, 
                                                      .alloc_shm = is_allocated(window)};
     window->tryst = tryst_window_create(tryst_all_windows(), window, (unsigned) comm->local_size,
                                         (unsigned) comm->rank, flavor == MPI_WIN_FLAVOR_DYNAMIC);
+    window->tryst->attached.covers_all = tryst_settings()->unattached;
     MPIR_Object_set_ref(window, 1);
     hold_comm(comm);
     return window;
