@@ -130,6 +130,9 @@ for path in shm $LIBRARIES; do
     check "$path, a death during MPI_Finalize" within 20 survives "$path" 2 auto late_death
     check "$path, a window's member dies" within 40 survives "$path" 3 auto dead_target
 done
+for library in $LIBRARIES; do
+    check "$library, a failed unlock returns its buffer" within 40 survives "$library" 3 auto late_target
+done
 
 # mentions PATTERN COMMAND...: whatever its exit status.
 mentions() {

@@ -23,7 +23,7 @@ done
 mpi shm 2 MPIR_CVAR_TRYST_UNATTACHED=on window_unattached
 mpi shm 2 window_shared_on_any_communicator
 mpi shm 5 window_atomics window_locks
-mpi shm 2 "$no_thread" window_of_absent_rank
+mpi shm 2 "$no_thread" window_of_absent_rank window_spinning
 mpi "$preferred-mix" 4 TRYST_TEST_RMA_SEED=2 rma_model
 
 rma_and_requests tcp MPIR_CVAR_NOLOCAL=1

@@ -73,13 +73,30 @@ static bool is_none_pending(void *context)
     return !oldest || oldest->number > wait->last;
 }
 
-/* The program may now free its buffers, which a late target must not touch. */
-static void give_up(struct tryst_window *window, const struct tryst_member *only, int error)
+/* Whether a transport may still read or write the program's buffers for it. */
+static bool is_moving_data(const struct tryst_member *member)
 {
-    struct tryst_member *member;
-    LIST_FOREACH (member, &window->known, of_window)
-        if ((!only || member == only) && !TAILQ_EMPTY(&member->pending))
-            tryst_member_fail(member, error);
+    const struct tryst_rma_message *message;
+    TAILQ_FOREACH (message, &member->pending, of_member)
+        if (message->holds & (TRYST_HOLD_RENDEZVOUS | TRYST_HOLD_DEVICE) ||
+            (message->holds & TRYST_HOLD_LEAVING && message->payload.size))
+            break;
+    return message;
+}
+
+/* The program may now free its buffers, which a late target must not touch. Only the end of its
+ * link stops what a transport has begun. */
+static void give_up(struct tryst_member *member, int error)
+{
+    const struct tryst_rma_callbacks *callbacks = member->window->set->callbacks;
+    if (member->peer && is_moving_data(member)) {
+        tryst_fail("a window's synchronisation failed while data was under way");
+        callbacks->cut_off(member->peer);
+        while (member->peer)
+            callbacks->poll();
+    } else if (!TAILQ_EMPTY(&member->pending)) {
+        tryst_member_fail(member, error);
+    }
 }
 
 int tryst_window_await_pending(struct tryst_window *window, struct tryst_member *member)
@@ -90,8 +107,11 @@ int tryst_window_await_pending(struct tryst_window *window, struct tryst_member 
         tryst_link_flush(member->peer->link);
     int error =
         tryst_window_await(window, "a target to complete operations", is_none_pending, &wait);
+    struct tryst_member *target;
     if (error)
-        give_up(window, member, error);
+        LIST_FOREACH (target, &window->known, of_window)
+            if (!member || target == member)
+                give_up(target, error);
     return error;
 }
 

@@ -3,6 +3,7 @@
 #include "datatype/blocks.h"
 #include "datatype/encoding.h"
 #include "direct.h"
+#include "epoch.h"
 #include "message.h"
 #include "tryst/counters.h"
 
@@ -177,8 +178,7 @@ static int issue_to_peer(struct tryst_member *member, const struct tryst_rma_cal
     return 0;
 }
 
-int tryst_window_issue(struct tryst_window *window, const struct tryst_rma_call *call,
-                       void **request)
+static int issue(struct tryst_window *window, const struct tryst_rma_call *call, void **request)
 {
     struct tryst_member *member = tryst_window_member(window, call->rank);
     ptrdiff_t bytes = call->displacement;
@@ -202,6 +202,15 @@ int tryst_window_issue(struct tryst_window *window, const struct tryst_rma_call 
     if (window->is_dynamic && !tryst_window_holds(window, &target, call->bounds, 0, call->size))
         return refuse_unattached(member);
     return tryst_access_mapped(member, call, &target);
+}
+
+/* A program may spin on requests that are complete at once, and whose waits therefore never poll.
+ */
+int tryst_window_issue(struct tryst_window *window, const struct tryst_rma_call *call,
+                       void **request)
+{
+    int error = issue(window, call, request);
+    return error || !request || *request ? error : tryst_window_poll_at_times(window);
 }
 
 /* A get that was done directly meanwhile has no result any more. */

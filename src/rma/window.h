@@ -37,6 +37,8 @@ struct tryst_rma_callbacks {
     int (*wait)(const struct tryst_window *window, const char *what, bool (*is_over)(void *context),
                 void *context);
     int (*poll)(void);
+    /* Polls lead to tryst_rma_remove_peer then. tryst_error() says why. */
+    void (*cut_off)(struct tryst_rma_peer *peer);
     /* Wakes the node's ranks, one of which may wait for a lock. */
     void (*wake_node)(void);
     /* Something has been sent to it from outside a poll, or is about to be. */

@@ -2,6 +2,8 @@
 #include <dirent.h>
 #include <malloc.h>
 #include <netinet/in.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -170,6 +172,31 @@ TEST_STARTING_MPI(sessions)
         data_close(&data);
         session_close(&own_session);
     }
+}
+
+static void *open_and_close_sessions(void *is_over)
+{
+    for (MPI_Session session; !atomic_load((atomic_bool *) is_over); MPI_Session_finalize(&session))
+        MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    return nullptr;
+}
+
+/* Both take two locks, and must take them in one order. */
+TEST_STARTING_MPI(sessions_in_threads)
+{
+    struct session own = session_open();
+    atomic_bool is_over = false;
+    pthread_t other;
+    CHECK(!pthread_create(&other, nullptr, open_and_close_sessions, &is_over));
+    for (int i = 0; i < 3000; i++) {
+        MPI_Comm comm;
+        CHECK(!MPI_Comm_create_from_group(own.group, "threads", MPI_INFO_NULL, MPI_ERRORS_RETURN,
+                                          &comm));
+        MPI_Comm_free(&comm);
+    }
+    is_over = true;
+    pthread_join(other, nullptr);
+    session_close(&own);
 }
 
 void open_port_by_file(char *port)

@@ -1,5 +1,6 @@
 /* Peers that die, links that are cut, and peers that only seem so. */
 #include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -168,6 +169,42 @@ static int synchronise(unsigned long how, MPI_Win window, MPI_Group dead)
     default:
         return MPI_Win_free(&window);
     }
+}
+
+/* Needs fault tolerance, 3 ranks and a network. The last dies while rank 1 holds its own lock for
+ * too long. */
+TEST(late_target)
+{
+    enum { SIZE = 1 << 20 };
+    static char memory[SIZE];
+    char *data = mmap(nullptr, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_Win window;
+    int flag;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Win_create(memory, SIZE, 1, MPI_INFO_NULL, WORLD, &window);
+    MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+    if (rank == 1)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+    await_all_outside_mpi();
+    if (rank == 2)
+        _exit(EXIT_FAILURE);
+    if (rank == 0) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+        MPI_Put(memset(data, 1, SIZE), SIZE, MPI_BYTE, 1, 0, SIZE, MPI_BYTE, window);
+        CHECK(MPI_Win_unlock(1, window) != MPI_SUCCESS && !munmap(data, SIZE));
+        flag_raise(7);
+    } else {
+        while (!flag_await(7, 0.001))
+            MPI_Iprobe(0, 0, WORLD, &flag, MPI_STATUS_IGNORE);
+        MPI_Win_unlock(1, window);
+    }
+    for (int polls = 0; polls < 200; polls++, usleep(1000))
+        MPI_Iprobe(!rank, 0, WORLD, &flag, MPI_STATUS_IGNORE);
+    CHECK(!memory[0]);
+    if (rank == 0)
+        puts("the survivors carried on");
+    fflush(stdout);
+    _exit(EXIT_SUCCESS);
 }
 
 /* Needs fault tolerance, and 3 ranks. The last dies, and each kind of synchronisation fails. */

@@ -116,6 +116,40 @@ TEST(window_of_absent_rank)
     }
 }
 
+/* Without the progress thread, rank 1 must serve a message from a loop in which no call waits. */
+TEST(window_spinning)
+{
+    for (int how = 0; how < 3; how++) {
+        struct window window = window_open(ALLOCATED, sizeof(int));
+        MPI_Request request = MPI_REQUEST_NULL, get;
+        int message, flag = 0;
+        MPI_Win_lock_all(0, window.handle);
+        if (rank == 1)
+            MPI_Irecv(&message, 1, MPI_INT, 0, 0, WORLD, &request);
+        MPI_Barrier(WORLD);
+        if (rank == 0) {
+            usleep(10000);
+            MPI_Ssend(&how, 1, MPI_INT, 1, 0, WORLD);
+            put_and_get(window, 1);
+        }
+        while (rank == 1 && !flag)
+            if (how == 0) {
+                MPI_Rget(&flag, 1, MPI_INT, 1, 0, 1, MPI_INT, window.handle, &get);
+                MPI_Wait(&get, MPI_STATUS_IGNORE);
+            } else if (how == 1) {
+                MPI_Fetch_and_op(nullptr, &flag, MPI_INT, 1, 0, MPI_NO_OP, window.handle);
+                MPI_Win_flush_local(1, window.handle);
+            } else {
+                MPI_Win_sync(window.handle);
+                flag = *(volatile int *) window.base;
+            }
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK(rank != 1 || message == how);
+        MPI_Win_unlock_all(window.handle);
+        window_close(&window);
+    }
+}
+
 static int class_of(int code)
 {
     int class;

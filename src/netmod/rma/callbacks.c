@@ -69,6 +69,11 @@ static int await(const struct tryst_window *window, const char *what,
     return mpi_errno;
 }
 
+static void cut_off(struct tryst_rma_peer *peer)
+{
+    tryst_peer_fail(peer->link->owner);
+}
+
 static void wake_node(void)
 {
     if (peers->poller->shm)
@@ -117,6 +122,7 @@ void tryst_rma_start(struct tryst_peers *all_peers)
                                                          .reach = reach,
                                                          .wait = await,
                                                          .poll = poll_once,
+                                                         .cut_off = cut_off,
                                                          .wake_node = wake_node,
                                                          .note_traffic = note_traffic,
                                                          .may_wait = may_wait,
