@@ -63,15 +63,14 @@ static bool read_duration(const char *text, uint64_t *nanoseconds)
 bool tryst_options_set(struct tryst_options *options, const char *name, const char *value)
 {
     const char *valid = "seconds, as in 30, 0.5 or 2m, or 0 for never";
-    bool good, *on = !strcmp(name, names[BACKGROUND])   ? &options->background
-                     : !strcmp(name, names[REPORT])     ? &options->report
-                     : !strcmp(name, names[UNATTACHED]) ? &options->unattached
-                                                        : nullptr;
+    bool good;
     if (!strcmp(name, names[LMT])) {
         good = read_protocol(value, &options->protocol);
         valid = "auto, get, put, split or copy";
-    } else if (on) {
-        good = read_switch(value, on);
+    } else if (strcmp(name, names[STUCK]) != 0 && strcmp(name, names[TIMEOUT]) != 0) {
+        good = read_switch(value, !strcmp(name, names[BACKGROUND]) ? &options->background
+                                  : !strcmp(name, names[REPORT])   ? &options->report
+                                                                   : &options->unattached);
         valid = "1 or 0 (or yes, no, on, off, true, false)";
     } else {
         good = read_duration(value, strcmp(name, names[STUCK]) ? &options->timeout

@@ -41,8 +41,8 @@ static void open_side(struct side *side, size_t total, bool sending, int tag)
     else
         MPI_Precv_init(side->memory, side->partitions, count, type, 0, tag, WORLD, MPI_INFO_NULL,
                        &side->request);
-    MPI_Type_free(&item);
-    MPI_Type_free(&type); // NOLINT(clang-analyzer-unix.Malloc): the side keeps its memory
+    MPI_Type_free(&item); // NOLINT(clang-analyzer-unix.Malloc): the side keeps its memory
+    MPI_Type_free(&type);
 }
 
 static void close_side(struct side *side)
