@@ -116,6 +116,34 @@ TEST(window_of_absent_rank)
     }
 }
 
+/* Without the progress thread. Once rank 1 has given its lock and its key, it does nothing more. */
+TEST(window_on_device)
+{
+    struct data out = data_open(CONTIGUOUS, 4 * MIB), in = data_open(CONTIGUOUS, out.size);
+    struct window window = window_open(CREATED, out.size);
+    MPI_Win_lock_all(0, window.handle);
+    if (rank == 0)
+        put_and_get(window, 1);
+    flags_open();
+    flag_raise(rank);
+    CHECK(flag_await(1, 60));
+    for (uint64_t round = 0; rank == 0 && round < 3; round++) {
+        data_fill(&out, round);
+        MPI_Put(out.base, 1, out.type, 1, 0, 1, out.type, window.handle);
+        MPI_Win_flush(1, window.handle);
+        MPI_Get(in.base, 1, in.type, 1, 0, 1, in.type, window.handle);
+        MPI_Win_flush(1, window.handle);
+        data_check(&in, round, in.size);
+    }
+    if (rank == 0)
+        flag_raise(2);
+    CHECK(flag_await(2, 60));
+    MPI_Win_unlock_all(window.handle);
+    window_close(&window);
+    data_close(&out);
+    data_close(&in);
+}
+
 /* Without the progress thread, rank 1 must serve a message from a loop in which no call waits. */
 TEST(window_spinning)
 {
