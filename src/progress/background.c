@@ -34,10 +34,10 @@ static struct timespec timespec_of(uint64_t time)
     return (struct timespec){(time_t) (time / TRYST_SECOND), (long) (time % TRYST_SECOND)};
 }
 
-static void set_timer(const struct tryst_background *background, uint64_t time)
+static void set_timer(int timer, uint64_t time)
 {
-    timerfd_settime(background->timer, TFD_TIMER_ABSTIME,
-                    &(struct itimerspec){.it_value = timespec_of(time)}, nullptr);
+    timerfd_settime(timer, TFD_TIMER_ABSTIME, &(struct itimerspec){.it_value = timespec_of(time)},
+                    nullptr);
 }
 
 void tryst_background_note_return(void *context)
@@ -50,15 +50,18 @@ void tryst_background_note_return(void *context)
     uint64_t now = tryst_now();
     if (now >= background->worthwhile_at)
         background->earliest_look = now;
-    set_timer(background, tryst_max(now + SHORTEST_INTERVAL, background->earliest_look));
+    set_timer(background->timer, tryst_max(now + SHORTEST_INTERVAL, background->earliest_look));
 }
 
-void tryst_background_expect_work(struct tryst_background *background, uint64_t now)
+/* The timer may have expired since the caller read the clock. It then does so again at once. */
+void tryst_background_hold_send(struct tryst_background *background, uint64_t due)
 {
-    if (background->earliest_look <= now + background->longest_interval)
-        return;
-    background->earliest_look = now + background->longest_interval;
-    set_timer(background, background->earliest_look);
+    bool has_expired = background->send_timer_state != TRYST_SEND_TIMER_NEEDED &&
+                       atomic_exchange(&background->send_timer_state, TRYST_SEND_TIMER_NEEDED) ==
+                           TRYST_SEND_TIMER_EXPIRED;
+    if (has_expired || due != background->sends_due)
+        set_timer(background->send_timer, due);
+    background->sends_due = due;
 }
 
 /* The processor time that this thread has used since the last call. */
@@ -97,7 +100,6 @@ static void plan_pause(struct tryst_background *background, struct watch *watch,
             watch->taken_over_at + WAKINGS_WORTH_SERVING * watch->waking_cost;
     background->earliest_look =
         tryst_min(background->earliest_look, watch->taken_over_at + pauses[watch->turn.outcome]);
-    background->longest_interval = longest_interval(background, watch);
 }
 
 static bool try_turn(struct tryst_background *background, struct watch *watch)
@@ -133,22 +135,45 @@ static void plan_look(struct tryst_background *background, struct watch *watch)
     watch->is_second_look = !watch->is_second_look && !tryst_lock_is_held(background->setup.lock);
     if (!watch->is_second_look)
         watch->interval = tryst_min(4 * watch->interval, longest_interval(background, watch));
-    set_timer(background,
+    set_timer(background->timer,
               tryst_now() + (watch->is_second_look ? SHORTEST_INTERVAL : watch->interval));
 }
 
-/* Returns whether the timer has expired. */
-static bool sleep_until_due(const struct tryst_background *background,
-                            const struct tryst_background_turn *serving)
+static bool has_expired(const struct pollfd *timer)
 {
-    struct pollfd watched[1 + TRYST_WATCHED_MAX] = {{background->timer, POLLIN, 0}};
-    struct timespec longest = timespec_of(serving ? serving->longest_sleep : 0);
     uint64_t expirations;
-    for (unsigned i = 0; i < TRYST_WATCHED_MAX; i++)
-        watched[1 + i] = (struct pollfd){serving ? serving->watched[i] : -1, POLLIN, 0};
-    ppoll(watched, TRYST_COUNT_OF(watched), serving ? &longest : nullptr, nullptr);
     // NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): the timer never blocks
-    return watched[0].revents && read(background->timer, &expirations, sizeof expirations) > 0;
+    return timer->revents && read(timer->fd, &expirations, sizeof expirations) > 0;
+}
+
+enum { LOOK_TIMER, SEND_TIMER, TIMERS };
+
+static void sleep_until_due(const struct tryst_background *background,
+                            const struct tryst_background_turn *serving, bool *expired)
+{
+    struct pollfd watched[TIMERS + TRYST_WATCHED_MAX] = {
+        [LOOK_TIMER] = {background->timer, POLLIN, 0},
+        [SEND_TIMER] = {background->send_timer, POLLIN, 0}};
+    struct timespec longest = timespec_of(serving ? serving->longest_sleep : 0);
+    for (unsigned i = 0; i < TRYST_WATCHED_MAX; i++)
+        watched[TIMERS + i] = (struct pollfd){serving ? serving->watched[i] : -1, POLLIN, 0};
+    ppoll(watched, TRYST_COUNT_OF(watched), serving ? &longest : nullptr, nullptr);
+    for (unsigned i = 0; i < TIMERS; i++)
+        expired[i] = has_expired(&watched[i]);
+}
+
+/* Returns whether it has taken a turn. */
+static bool release_sends(struct tryst_background *background, struct watch *watch)
+{
+    typeof_unqual(background->send_timer_state) state = TRYST_SEND_TIMER_IDLE;
+    if (atomic_compare_exchange_strong(&background->send_timer_state, &state,
+                                       TRYST_SEND_TIMER_EXPIRED) ||
+        state == TRYST_SEND_TIMER_EXPIRED)
+        return false;
+    if (try_turn(background, watch))
+        return true;
+    set_timer(background->send_timer, tryst_now() + SHORTEST_INTERVAL);
+    return false;
 }
 
 static void *run(void *context)
@@ -158,8 +183,12 @@ static void *run(void *context)
     tryst_thread_prefer_short_slices();
     while (!background->stopping) {
         bool is_serving = background->has_taken_over && watch.turn.outcome == TRYST_WORK_PENDING;
-        bool is_look = sleep_until_due(background, is_serving ? &watch.turn : nullptr);
+        bool expired[TIMERS];
+        sleep_until_due(background, is_serving ? &watch.turn : nullptr, expired);
         note_waking(&watch);
+        if (expired[SEND_TIMER] && release_sends(background, &watch))
+            continue;
+        bool is_look = expired[LOOK_TIMER];
         bool is_due = background->has_taken_over ? is_serving || is_look
                                                  : is_look && watch.is_second_look &&
                                                        count_polls(background) == watch.polls_seen;
@@ -169,31 +198,38 @@ static void *run(void *context)
     return nullptr;
 }
 
-static void close_timer(struct tryst_background *background)
+static void close_timers(struct tryst_background *background)
 {
     close(background->timer);
-    background->timer = -1;
+    close(background->send_timer);
+    background->timer = background->send_timer = -1;
     background->process = 0;
+}
+
+static int create_timer(void)
+{
+    return timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
 }
 
 bool tryst_background_start(struct tryst_background *background,
                             const struct tryst_background_setup *setup)
 {
-    *background = (struct tryst_background){
-        .setup = *setup,
-        .process = getpid(),
-        .timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)};
-    int error =
-        background->timer < 0 ? errno : tryst_thread_start(&background->thread, run, background);
+    *background = (struct tryst_background){.setup = *setup,
+                                            .process = getpid(),
+                                            .timer = create_timer(),
+                                            .send_timer = create_timer()};
+    int error = background->timer < 0 || background->send_timer < 0
+                    ? errno
+                    : tryst_thread_start(&background->thread, run, background);
     if (error) {
-        close_timer(background);
+        close_timers(background);
         return tryst_fail(
             "cannot start the progress thread: %s. Raise `ulimit -u` and `ulimit -n`, "
             "or set MPIR_CVAR_TRYST_BACKGROUND=0",
             strerror(error));
     }
     pthread_setname_np(background->thread, "tryst-progress");
-    set_timer(background, tryst_now() + SHORTEST_INTERVAL);
+    set_timer(background->timer, tryst_now() + SHORTEST_INTERVAL);
     return true;
 }
 
@@ -202,7 +238,7 @@ void tryst_background_stop(struct tryst_background *background)
     if (background->process != getpid() || pthread_equal(background->thread, pthread_self()))
         return;
     background->stopping = true;
-    set_timer(background, tryst_now());
+    set_timer(background->timer, tryst_now());
     pthread_join(background->thread, nullptr);
-    close_timer(background);
+    close_timers(background);
 }

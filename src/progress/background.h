@@ -42,10 +42,15 @@ struct tryst_background {
     struct tryst_background_setup setup;
     pthread_t thread;
     pid_t process;
-    int timer;
+    int timer, send_timer;
+    _Atomic enum {
+        TRYST_SEND_TIMER_EXPIRED,
+        TRYST_SEND_TIMER_IDLE, /* it may be set, but no send waits for it */
+        TRYST_SEND_TIMER_NEEDED
+    } send_timer_state;
     _Atomic bool stopping, has_taken_over;
     /* Under the lock: */
-    uint64_t earliest_look, longest_interval;
+    uint64_t earliest_look, sends_due;
     uint64_t worthwhile_at; /* if the program stays away until then, no pause follows */
 };
 
@@ -59,7 +64,14 @@ void tryst_background_stop(struct tryst_background *background);
 
 void tryst_background_note_return(void *background);
 
-/* Cuts short the long pause that follows a turn with nothing pending. */
-void tryst_background_expect_work(struct tryst_background *background, uint64_t now);
+/* A send waits for the next poll. If none has come by that time, the thread takes a turn. */
+void tryst_background_hold_send(struct tryst_background *background, uint64_t due);
+
+static inline void tryst_background_note_poll(struct tryst_background *background)
+{
+    if (background->send_timer_state == TRYST_SEND_TIMER_NEEDED)
+        atomic_store_explicit(&background->send_timer_state, TRYST_SEND_TIMER_IDLE,
+                              memory_order_relaxed);
+}
 
 #endif

@@ -22,6 +22,7 @@ static struct tryst_background_turn take_turn(void)
     char request;
     CHECK(tryst_lock_is_own(&lock));
     turns_since_return++;
+    tryst_background_note_poll(&background);
     served = posted;
     while (read(requests[0], &request, 1) == 1)
         requests_served++;
@@ -44,7 +45,9 @@ static unsigned call(bool holds_send)
     unsigned work = ++posted;
     polls++;
     if (holds_send)
-        tryst_background_expect_work(&background, tryst_now());
+        tryst_background_hold_send(&background, tryst_now() + 100 * TRYST_MICROSECOND);
+    else
+        tryst_background_note_poll(&background);
     tryst_lock_release(&lock);
     return work;
 }
@@ -80,6 +83,13 @@ int main(void)
         CHECK(!pthread_create(&threads[i], nullptr, communicate_and_compute, &seeds[i]));
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], nullptr);
+
+    CONTEXT("a held send gets a turn, although polls never seem to stop");
+    for (int round = 0; round < ROUNDS; round++) {
+        unsigned work = call(true);
+        for (uint64_t start = tryst_now(); served < work; polls++)
+            CHECK(tryst_now() - start < 20 * TRYST_SECOND);
+    }
 
     CONTEXT("a request wakes the thread");
     await(&served, call(false));

@@ -4,45 +4,51 @@
 
 static struct tryst_coalescing coalescing;
 static struct tryst_burst burst;
-static uint64_t now = 1;
+static uint64_t now = TRYST_SECOND;
+static unsigned timers, followers;
+
+static uint64_t read_clock(void)
+{
+    return now;
+}
 
 /* Posts some sends, spends this long outside MPI, and polls. Returns how many waited. */
 static unsigned round_of(unsigned sends, size_t size, uint64_t pause)
 {
     unsigned waited = 0;
-    for (unsigned i = 0; i < sends; i++, now += 100)
-        waited += tryst_burst_may_wait(&coalescing, &burst, size, 64 * KIB, now);
+    for (unsigned i = 0; i < sends; i++, now += 100) {
+        uint64_t due = coalescing.due;
+        bool waits = tryst_burst_may_wait(&coalescing, &burst, size, 64 * KIB, read_clock);
+        CHECK(!waits || (i && now < coalescing.due && coalescing.due <= now + TRYST_LONGEST_HOLD));
+        waited += waits;
+        followers += i > 0;
+        timers += coalescing.due != due;
+    }
     now += pause;
-    tryst_coalescing_end_round(&coalescing, now);
+    tryst_coalescing_end_round(&coalescing);
     return waited;
 }
 
 int main(void)
 {
-    CONTEXT("a program that computes after its bursts");
+    CONTEXT("short bursts that are far apart are not worth a timer");
     for (int i = 0; i < 1000; i++)
-        CHECK(round_of(8, 8, i % 10 ? 0 : TRYST_MILLISECOND) == 0);
+        CHECK(round_of(TRYST_FOLLOWERS_PER_TIMER, 8, TRYST_MILLISECOND) == 0);
+    CHECK(!timers);
 
-    CONTEXT("a prompt program");
-    for (int i = 0; i < 100; i++)
-        round_of(64, 8, 0);
-    CHECK(round_of(1, 8, 0) == 0);
-    CHECK(round_of(64, 8, 0) == 63);
+    CONTEXT("a long one is, and its timer serves the next ones too");
+    CHECK(round_of(64, 8, 0) == 64 - TRYST_FOLLOWERS_PER_TIMER);
+    CHECK(round_of(1, 8, 0) == 0 && round_of(2, 8, 0) == 1);
     CHECK(round_of(9, 16 * KIB, 0) == 6); /* a full frame leaves */
-    for (int i = 0; i < 10; i++)
-        CHECK(round_of(1, 8, TRYST_SECOND) == 0);
+    CHECK(timers == 1);
 
-    CONTEXT("it is interrupted, and then turns to computing");
-    for (int i = 0; i < 3; i++)
-        CHECK(round_of(4, 8, TRYST_MILLISECOND) == 3);
-    CHECK(round_of(4, 8, TRYST_MILLISECOND) == 0);
+    CONTEXT("short bursts that keep coming put the timer off");
+    for (int i = 0; i < 1000; i++)
+        CHECK(round_of(4, 8, TRYST_LONGEST_HOLD / 5) == 3);
 
-    CONTEXT("the progress thread polls for it, however soon");
-    for (int i = 0; i < 100; i++) {
-        for (int send = 0; send < 64; send++)
-            CHECK(!tryst_burst_may_wait(&coalescing, &burst, 8, 64 * KIB, now));
-        tryst_coalescing_note_pause(&coalescing);
-        tryst_coalescing_end_round(&coalescing, now);
-    }
+    uint64_t state = 1;
+    for (int i = 0; i < 100000; i++)
+        round_of(1 + (unsigned) draw(&state, 20), 8, draw(&state, 2 * TRYST_LONGEST_HOLD));
+    CHECK(timers * TRYST_FOLLOWERS_PER_TIMER <= followers);
     return 0;
 }

@@ -215,8 +215,10 @@ bool tryst_progress_has_waiter(void)
 static inline void end_burst(void)
 {
     struct tryst_coalescing *coalescing = &progress.peers->streams.coalescing;
-    if (coalescing->last_send)
-        tryst_coalescing_end_round(coalescing, tryst_now());
+    if (!coalescing->has_sends)
+        return;
+    tryst_coalescing_end_round(coalescing);
+    tryst_background_note_poll(progress.peers->background);
 }
 
 /* Only time inside MPI counts for the periodic work. */

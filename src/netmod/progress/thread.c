@@ -125,10 +125,8 @@ static struct tryst_background_turn take_turn(void)
     disarm();
     if (tryst_progress_has_waiter())
         return (struct tryst_background_turn){.outcome = TRYST_PROGRAM_WAITS};
-    if (!thread.background.has_taken_over) {
+    if (!thread.background.has_taken_over)
         thread.sleep_time = SHORTEST_SLEEP;
-        tryst_coalescing_note_pause(&thread.peers->streams.coalescing);
-    }
     thread.has_served = false;
     struct tryst_background_turn turn = serve();
     if (!has_room_for_intake()) /* sends may be waiting for a poll */

@@ -30,12 +30,12 @@ static void send_done(struct tryst_send *send, bool sent)
 bool tryst_packet_joins_burst(struct tryst_peer *peer, size_t size)
 {
     struct tryst_peers *peers = peer->set;
-    uint64_t now = tryst_now();
+    struct tryst_coalescing *coalescing = &peers->streams.coalescing;
     if (!peers->background ||
-        !tryst_burst_may_wait(&peers->streams.coalescing, &peer->stream.burst,
-                              sizeof(MPIDI_CH3_Pkt_t) + size, peer->stream.link->record_max, now))
+        !tryst_burst_may_wait(coalescing, &peer->stream.burst, sizeof(MPIDI_CH3_Pkt_t) + size,
+                              peer->stream.link->record_max, tryst_now))
         return false;
-    tryst_background_expect_work(peers->background, now);
+    tryst_background_hold_send(peers->background, coalescing->due);
     return true;
 }
 

@@ -88,10 +88,7 @@ static void note_traffic(struct tryst_rma_peer *peer)
 
 static bool may_wait(struct tryst_rma_peer *peer, size_t size, bool is_idle)
 {
-    if (!is_idle || !peers->background)
-        return tryst_packet_joins_burst(peer->link->owner, size);
-    tryst_background_expect_work(peers->background, tryst_now());
-    return true;
+    return (is_idle && peers->background) || tryst_packet_joins_burst(peer->link->owner, size);
 }
 
 static void hold_type(void *type)
