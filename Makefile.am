@@ -75,6 +75,10 @@ test/bin/lock test/bin/background: test/bin/%: $(srcdir)/test/unit/%.c $(srcdir)
 test/bin/quota: $(srcdir)/test/unit/quota.c $(srcdir)/src/progress/quota.c $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
 
+test/bin/wait_policy: $(srcdir)/test/unit/wait_policy.c $(srcdir)/src/progress/wait_policy.c \
+    $(srcdir)/src/progress/quota.c $(unit_support)
+	$(UNIT_COMPILE) $(SANITIZE)
+
 test/bin/attached: $(srcdir)/test/unit/attached.c $(srcdir)/src/rma/attached.c $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
 
@@ -115,7 +119,7 @@ network_libraries = $(filter-out no,$(HAVE_UCX:yes=ucx) $(HAVE_OFI:yes=ofi))
 TEST_SETTINGS = BIN='$(abs_builddir)/test/bin' MPIEXEC='$(STAGE)$(bindir)/mpiexec' \
     LIBRARIES='$(network_libraries)' LD_LIBRARY_PATH='$(STAGE)$(libdir)'"$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
-check-local: $(addprefix test/bin/,engine decoders coalescing match eager_choice offers typemap quota pool attached directory fastbox lock background) \
+check-local: $(addprefix test/bin/,engine decoders coalescing match eager_choice offers typemap quota wait_policy pool attached directory fastbox lock background) \
     test/bin/mpi-test $(fortran_tests) $(if $(filter ofi,$(network_libraries)),test/bin/demanding.so)
 	$(TEST_SETTINGS) $(srcdir)/test/run
 

@@ -22,7 +22,8 @@ struct tryst_wait_policy tryst_wait_policy_for(unsigned ranks_on_node, bool thre
                                       .longest_yield = TIME_SLICE * tryst_max(ranks_per_core, 1),
                                       .sleep_after =
                                           rationed ? SLEEP_AFTER_UNDER_QUOTA : SLEEP_AFTER,
-                                      .spins_first = threaded && ranks_on_node <= cores};
+                                      .spins_first = threaded && ranks_on_node <= cores,
+                                      .lacks_cores = ranks_on_node > cores};
 }
 
 /* If both sides gave up as soon, their threads would go round for ever and never run in pairs. So
@@ -44,6 +45,7 @@ static void time_yield(struct tryst_wait_policy *policy, void (*yield)(void))
     uint64_t before = policy->now;
     yield();
     uint64_t now = tryst_now(), away = now - before;
+    policy->slow_yields = policy->slow_yields << 1 | (away > SLOW_YIELD);
     if (away > SLOW_YIELD) {
         policy->crowding = QUICK_YIELDS;
         policy->given_away += away;

@@ -14,14 +14,16 @@ constexpr uint64_t TRYST_LONGEST_RESTLESS_SLEEP = TRYST_MILLISECOND;
 struct tryst_wait_policy {
     unsigned empty_polls; /* in a row */
     unsigned polls_per_look;
-    unsigned crowding;   /* quick yields still to be seen before the core counts as our own */
-    uint64_t idle_since; /* 0 until the clock was read */
-    uint64_t now;        /* as last read */
-    uint64_t given_away; /* since then, to other processes */
+    unsigned crowding;    /* quick yields still to be seen before the core counts as our own */
+    uint32_t slow_yields; /* a bit for each of the last yields */
+    uint64_t idle_since;  /* 0 until the clock was read */
+    uint64_t now;         /* as last read */
+    uint64_t given_away;  /* since then, to other processes */
     uint64_t sleep_after, longest_yield, no_yield_until;
     /* Each rank has a core, and it is its own threads that crowd it. The one that runs at the peer
      * may well be this one's partner, and answer sooner than a switch would take. */
     bool spins_first;
+    bool lacks_cores; /* the node has more ranks */
 };
 
 enum tryst_idleness {
@@ -51,6 +53,14 @@ static inline enum tryst_idleness tryst_wait_policy_wait(struct tryst_wait_polic
     return policy->empty_polls < policy->polls_per_look
                ? TRYST_SPINNING
                : tryst_wait_policy_look(policy, may_sleep, yield);
+}
+
+/* Whether others keep wanting this core. An interrupt or the progress thread makes one yield slow,
+ * and a rank that is kept busy may not yield again for long. */
+static inline bool tryst_wait_policy_is_crowded(const struct tryst_wait_policy *policy)
+{
+    enum { SLOW_YIELDS_OF_A_CROWD = 8 };
+    return policy->lacks_cores || __builtin_popcount(policy->slow_yields) >= SLOW_YIELDS_OF_A_CROWD;
 }
 
 /* How long to sleep at most, in case nothing announces what the rank waits for. */

@@ -70,7 +70,7 @@ bool tryst_progress_postpone_type_free(MPIR_Datatype *type)
 
 bool tryst_progress_is_crowded(void)
 {
-    return progress.policy.crowding;
+    return tryst_wait_policy_is_crowded(&progress.policy);
 }
 
 void tryst_progress_wake(void)
