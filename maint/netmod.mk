@@ -60,6 +60,7 @@ libtryst_la_SOURCES = \
     %D%/src/netmod/mpich/pmi.c \
     %D%/src/netmod/mpich/pvars.c \
     %D%/src/netmod/mpich/queues.c \
+    %D%/src/netmod/mpich/reductions.c \
     %D%/src/netmod/mpich/request.c \
     %D%/src/netmod/mpich/settings.c \
     %D%/src/netmod/mpich/window_memory.c \
@@ -83,7 +84,6 @@ libtryst_la_SOURCES = \
     %D%/src/netmod/report.c \
     %D%/src/netmod/rma/callbacks.c \
     %D%/src/netmod/rma/operations.c \
-    %D%/src/netmod/rma/reductions.c \
     %D%/src/netmod/rma/synchronisation.c \
     %D%/src/netmod/rma/windows.c \
     %D%/src/netmod/vc.c
@@ -95,6 +95,7 @@ libtrystcore_la_SOURCES = \
     %D%/src/bootstrap/libraries.c \
     %D%/src/bootstrap/options.c \
     %D%/src/coll/shared.c \
+    %D%/src/coll/store_choice.c \
     %D%/src/datatype/blocks.c \
     %D%/src/datatype/data.c \
     %D%/src/datatype/encoding.c \

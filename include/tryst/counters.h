@@ -40,6 +40,7 @@
     X(direct_receives, "Eager messages that found their receive posted")                           \
     X(lock_biases, "Times that the global lock was biased to a thread")                            \
     X(board_collectives, "Collectives that went through the collective buffers")                   \
+    X(past_cache_collectives, "Of those, the ones that wrote past the cache")                      \
     X(exchange_collectives, "Collectives that went from all to all in one step of messages")       \
     X(background_turns, "Times that the progress thread had work")                                 \
     X(sleeps, "Times that this rank slept while waiting")

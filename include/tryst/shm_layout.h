@@ -10,7 +10,7 @@
 
 #include "tryst/util.h"
 
-enum { TRYST_SHM_VERSION = 3 };
+enum { TRYST_SHM_VERSION = 4 };
 
 /* Processors fetch lines in pairs, and some have lines this long. */
 constexpr size_t TRYST_APART = 2 * TRYST_LINE;
@@ -29,9 +29,16 @@ struct tryst_coll_slot {
     alignas(TRYST_LINE) char result[TRYST_COLL_SLOT_SIZE / 2];
 };
 
+enum tryst_coll_kind { TRYST_COLL_ALLREDUCE, TRYST_COLL_ALLTOALL, TRYST_COLL_KINDS };
+
+enum { TRYST_COLL_SIZE_CLASSES = 12 };
+
 struct tryst_coll_buffer {
-    uint32_t rounds_seen[TRYST_FLAGGED_MAX]; /* the owner's note of each local rank's last round */
-    struct tryst_coll_slot slots[2][2];      /* [whether by flags][round % 2] */
+    /* How the groups that its owner leads are to store: see src/coll/store_choice.h. */
+    alignas(TRYST_APART) _Atomic bool past_cache[TRYST_COLL_KINDS][TRYST_COLL_SIZE_CLASSES];
+    alignas(TRYST_APART) uint32_t
+        rounds_seen[TRYST_FLAGGED_MAX]; /* the owner's note of each local rank's last round */
+    struct tryst_coll_slot slots[2][2]; /* [whether by flags][round % 2] */
 };
 
 struct tryst_node {

@@ -112,6 +112,34 @@ bool tryst_coll_allgather_short(struct tryst_coll *coll, const void *own, size_t
     return true;
 }
 
+static void begin_long_call(struct tryst_coll *coll, enum tryst_coll_kind kind, size_t size)
+{
+    coll->stores = tryst_store_choice_begin(buffer_of(coll, 0), coll->own == 0, kind, size);
+}
+
+static bool end_long_round(struct tryst_coll *coll)
+{
+    tryst_store_choice_pause(&coll->stores);
+    bool has_ended = end_round(coll);
+    tryst_store_choice_resume(&coll->stores);
+    return has_ended;
+}
+
+static void end_long_call(struct tryst_coll *coll)
+{
+    tryst_store_choice_end(&coll->stores);
+    release_slots(coll);
+}
+
+/* Into this rank's buffer. */
+static void store(const struct tryst_coll *coll, char *to, const char *from, size_t size)
+{
+    if (coll->stores.past_cache)
+        tryst_copy_past_cache(to, from, size);
+    else
+        memcpy(to, from, size);
+}
+
 /* What a member gives each other one in a round. */
 static size_t part_size(const struct tryst_coll *coll, size_t wanted, size_t unit)
 {
@@ -152,8 +180,8 @@ static void reduce_slice(struct tryst_coll *coll, const char *own, char *result,
             }
             coll->combine(coll, operand, result + at, length / element_size);
         }
+        store(coll, next_slot(coll)->result + at, result + at, length);
     }
-    memcpy(next_slot(coll)->result, result, size);
 }
 
 /* A slice is handed out in one round, and reduced and collected in the next. */
@@ -162,18 +190,19 @@ void tryst_coll_allreduce(struct tryst_coll *coll, const char *own, char *result
 {
     size_t total = count * element_size, members = coll->count;
     size_t part = part_size(coll, (count + members - 1) / members * element_size, element_size);
+    begin_long_call(coll, TRYST_COLL_ALLREDUCE, total);
     for (size_t round = 0; round <= (total - 1) / (part * members) + 1; round++) {
         for (unsigned i = 1; i < members; i++) {
             unsigned to = member_after(coll, i);
             struct span span = slice(total, part, round * members + to);
-            memcpy(next_slot(coll)->parts + to * part, own + span.offset, span.size);
+            store(coll, next_slot(coll)->parts + to * part, own + span.offset, span.size);
         }
         if (round > 0) {
             struct span span = slice(total, part, (round - 1) * members + coll->own);
             reduce_slice(coll, own + span.offset, result + span.offset, span.size, part,
                          element_size);
         }
-        if (!end_round(coll))
+        if (!end_long_round(coll))
             return;
         for (unsigned i = 1; round > 0 && i < members; i++) {
             unsigned from = member_after(coll, i);
@@ -181,7 +210,7 @@ void tryst_coll_allreduce(struct tryst_coll *coll, const char *own, char *result
             memcpy(result + span.offset, slot_of(coll, from)->result, span.size);
         }
     }
-    release_slots(coll);
+    end_long_call(coll);
 }
 
 static void keep_own_part(struct tryst_buffer *out, struct tryst_buffer *in, struct span span,
@@ -197,16 +226,21 @@ void tryst_coll_alltoall(struct tryst_coll *coll, struct tryst_buffer *out, stru
                          bool in_place)
 {
     size_t part = part_size(coll, in->size, 1), own = coll->own;
+    begin_long_call(coll, TRYST_COLL_ALLTOALL, in->size);
     for (size_t round = 0; round * part < in->size; round++) {
         struct span span = slice(in->size, part, round);
         char *parts = next_slot(coll)->parts;
         for (unsigned i = 1; i < coll->count; i++) {
             unsigned to = member_after(coll, i);
-            tryst_buffer_pack(&out[to], span.offset, parts + to * part, span.size);
+            if (coll->stores.past_cache)
+                tryst_buffer_pack_in_steps(&out[to], span.offset, parts + to * part, span.size,
+                                           true);
+            else
+                tryst_buffer_pack(&out[to], span.offset, parts + to * part, span.size);
         }
         if (!in_place)
             keep_own_part(&out[own], &in[own], span, parts + own * part);
-        if (!end_round(coll))
+        if (!end_long_round(coll))
             return;
         for (unsigned i = 1; i < coll->count; i++) {
             unsigned from = member_after(coll, i);
@@ -214,5 +248,5 @@ void tryst_coll_alltoall(struct tryst_coll *coll, struct tryst_buffer *out, stru
                                 span.size);
         }
     }
-    release_slots(coll);
+    end_long_call(coll);
 }

@@ -10,8 +10,8 @@
 #ifndef TRYST_COLL_SHARED_H
 #define TRYST_COLL_SHARED_H
 
+#include "store_choice.h"
 #include "tryst/buffer.h"
-#include "tryst/shm_layout.h"
 
 /* One collective call. A process takes part in one at a time. */
 struct tryst_coll {
@@ -30,6 +30,7 @@ struct tryst_coll {
     bool counted, disagrees;
     uint32_t rounds;
     uint32_t missing_members; /* one bit each */
+    struct tryst_store_choice stores;
 };
 
 bool tryst_coll_all_arrived(struct tryst_coll *coll);

@@ -5,6 +5,7 @@
 #include "netmod/mpich/datatype.h"
 #include "netmod/mpich/pmi.h"
 #include "netmod/mpich/pvars.h"
+#include "netmod/mpich/reductions.h"
 #include "netmod/peer/contact.h"
 #include "netmod/peer/foreign.h"
 #include "netmod/progress/loop.h"
@@ -126,6 +127,7 @@ static int init(enum tryst_library library, MPIDI_PG_t *group, int rank, char **
 
     tryst_streams_init(&peers.streams);
     peers.lmt = tryst_lmt_open(&tryst_lmt_callbacks, tryst_settings()->protocol);
+    tryst_reductions_init();
     tryst_rma_start(&peers);
     for (int other = 0; other < group->size; other++)
         *tryst_vc_of(&group->vct[other]) = (struct tryst_vc){};

@@ -62,6 +62,20 @@ static void check_way(enum way way)
 /* As the table in docs/protocols.md has it. It comes first in its job, which is one node or 2
  * ranks.
  */
+/* Inside a node. Each way to store gets its first trial within these calls. */
+TEST(collectives_past_cache)
+{
+    enum { CALLS = 24 };
+    for (int kind = 0; kind < 2; kind++) {
+        unsigned long long before = counter("past_cache_collectives");
+        for (int round = 0; round < CALLS; round++)
+            (kind ? check_alltoall : check_allreduce)(WORLD, 9001, round);
+        unsigned long long calls = counter("past_cache_collectives") - before;
+        CONTEXT("kind %d: %llu calls", kind, calls);
+        CHECK(calls > 0 && calls < CALLS);
+    }
+}
+
 TEST(own_collectives)
 {
     bool on = !getenv("MPIR_CVAR_DEVICE_COLLECTIVES"), local = is_local(!rank), few = ranks <= 16;

@@ -1,5 +1,7 @@
 #include "call.h"
 
+#include "netmod/mpich/datatype.h"
+#include "netmod/mpich/reductions.h"
 #include "netmod/progress/loop.h"
 #include "tryst/counters.h"
 
@@ -119,7 +121,11 @@ static bool await_flags(struct tryst_coll *coll)
 static void combine(struct tryst_coll *coll, const void *operand, void *result, size_t count)
 {
     struct tryst_coll_call *call = call_of(coll);
-    MPIR_Reduce_local(operand, result, (MPI_Aint) count, call->type, call->op);
+    tryst_combine *kernel = tryst_reduction_of(call->op, call->type).combine;
+    if (kernel)
+        kernel(nullptr, operand, result, tryst_basic_size((MPI_Aint) count, call->type));
+    else
+        MPIR_Reduce_local(operand, result, (MPI_Aint) count, call->type, call->op);
 }
 
 static bool find_local_ranks(MPIR_Comm *comm, unsigned *local_ranks)

@@ -1,10 +1,10 @@
 #include "callbacks.h"
 
+#include "netmod/mpich/reductions.h"
 #include "netmod/peer/contact.h"
 #include "netmod/progress/loop.h"
 #include "netmod/pt2pt/packet.h"
 #include "netmod/pt2pt/rendezvous.h"
-#include "reductions.h"
 
 static struct tryst_peers *peers;
 
@@ -131,7 +131,6 @@ void tryst_rma_start(struct tryst_peers *all_peers)
                                                          .send = tryst_carrier_send,
                                                          .receive = tryst_carrier_receive};
     peers = all_peers;
-    tryst_reductions_init();
     tryst_windows_open(&peers->windows, &callbacks, tryst_settings()->protocol != TRYST_COPY);
 }
 

@@ -1,8 +1,8 @@
 /* The one-sided calls that cost less than MPICH's binding: those on predefined types, to a member
  * whose memory is mapped. All else goes to the PMPI twin, as in netmod/pt2pt/calls.h. */
 #include "netmod/mpich/datatype.h"
+#include "netmod/mpich/reductions.h"
 #include "netmod/pt2pt/calls.h"
-#include "reductions.h"
 #include "rma/access.h"
 #include "rma/epoch.h"
 #include "rma/locks.h"

@@ -1,7 +1,7 @@
 /* Put, get and the accumulates, after MPICH's binding has checked their arguments. */
 #include "netmod/mpich/datatype.h"
+#include "netmod/mpich/reductions.h"
 #include "netmod/mpich/request.h"
-#include "reductions.h"
 #include "rma/origin.h"
 
 /* A buffer at the origin, or the target's with no address. */

@@ -1,6 +1,6 @@
 #include "reductions.h"
 
-#include "netmod/mpich/datatype.h"
+#include "datatype.h"
 
 uint8_t tryst_scalar_of_type[TRYST_TYPE_NUMBERS];
 

@@ -3,7 +3,7 @@
 #define TRYST_NETMOD_REDUCTIONS_H
 
 #include "datatype/reduction.h"
-#include "netmod/mpich/mpich.h"
+#include "mpich.h"
 
 /* The low bits of a predefined handle number it. */
 enum { TRYST_OP_NUMBERS = 16, TRYST_TYPE_NUMBERS = 256 };
