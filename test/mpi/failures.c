@@ -1,6 +1,9 @@
 /* Peers that die, links that are cut, and peers that only seem so. */
+#include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/pidfd.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -21,6 +24,21 @@ static void await_all_outside_mpi(void)
     flag_raise(rank);
     for (int other = 0; other < ranks; other++)
         CHECK(flag_await(other, 60));
+}
+
+/* Returns once it is gone: until then, its windows answer. */
+static void end_last_rank(void)
+{
+    int pid = getpid();
+    MPI_Bcast(&pid, 1, MPI_INT, ranks - 1, WORLD);
+    struct pollfd victim = {.fd = pidfd_open(pid, 0), .events = POLLIN};
+    CHECK(victim.fd >= 0);
+    await_all_outside_mpi();
+    if (rank == ranks - 1)
+        _exit(EXIT_FAILURE);
+    while (poll(&victim, 1, -1) < 0) /* the launcher announces a death by a signal */
+        CHECK(errno == EINTR);
+    close(victim.fd);
 }
 
 /* Starts its side of a transfer with rank 0, and gives it this many turns. */
@@ -185,9 +203,7 @@ TEST(late_target)
     MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
     if (rank == 1)
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
-    await_all_outside_mpi();
-    if (rank == 2)
-        _exit(EXIT_FAILURE);
+    end_last_rank();
     if (rank == 0) {
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
         MPI_Put(memset(data, 1, SIZE), SIZE, MPI_BYTE, 1, 0, SIZE, MPI_BYTE, window);
@@ -227,9 +243,7 @@ TEST(dead_target)
         MPI_Get(&value, 1, MPI_INT, 1, 0, 1, MPI_INT, windows[1]);
         MPI_Win_flush(1, windows[1]);
     }
-    await_all_outside_mpi();
-    if (rank == 2)
-        _exit(EXIT_FAILURE);
+    end_last_rank();
     for (unsigned long how = rank == 0 ? 0 : FIRST_COLLECTIVE; how < KINDS; how++) {
         CONTEXT("kind %lu", how);
         CHECK(synchronise(how, windows[how], dead) != MPI_SUCCESS);
