@@ -59,9 +59,6 @@ static void check_way(enum way way)
     by_exchange += exchanges;
 }
 
-/* As the table in docs/protocols.md has it. It comes first in its job, which is one node or 2
- * ranks.
- */
 /* Inside a node. Each way to store gets its first trial within these calls. */
 TEST(collectives_past_cache)
 {
@@ -76,6 +73,8 @@ TEST(collectives_past_cache)
     }
 }
 
+/* As the table in docs/protocols.md has it. It comes first in its job, which is one node or 2
+ * ranks. */
 TEST(own_collectives)
 {
     bool on = !getenv("MPIR_CVAR_DEVICE_COLLECTIVES"), local = is_local(!rank), few = ranks <= 16;
