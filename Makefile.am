@@ -59,6 +59,10 @@ test/bin/engine: $(wildcard $(srcdir)/test/unit/str*.[ch]) $(srcdir)/test/unit/e
 test/bin/offers: $(srcdir)/test/unit/offers.c $(engine_sources) $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
 
+test/bin/collectives: $(wildcard $(srcdir)/test/unit/cluster.[ch] $(srcdir)/src/coll/*.c $(srcdir)/src/datatype/*.c) \
+    $(addprefix $(srcdir)/,test/unit/collectives.c src/pt2pt/match.c src/pt2pt/eager_choice.c) $(unit_support)
+	$(UNIT_COMPILE) $(SANITIZE)
+
 test/bin/decoders: $(srcdir)/test/fuzz/decoders.c $(engine_sources) $(unit_support)
 	$(UNIT_COMPILE:$(CC)=clang-22) $(SANITIZE) -fsanitize=fuzzer
 
@@ -119,7 +123,7 @@ network_libraries = $(filter-out no,$(HAVE_UCX:yes=ucx) $(HAVE_OFI:yes=ofi))
 TEST_SETTINGS = BIN='$(abs_builddir)/test/bin' MPIEXEC='$(STAGE)$(bindir)/mpiexec' \
     LIBRARIES='$(network_libraries)' LD_LIBRARY_PATH='$(STAGE)$(libdir)'"$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
-check-local: $(addprefix test/bin/,engine decoders coalescing match eager_choice offers typemap quota wait_policy pool attached directory fastbox lock background) \
+check-local: $(addprefix test/bin/,engine collectives decoders coalescing match eager_choice offers typemap quota wait_policy pool attached directory fastbox lock background) \
     test/bin/mpi-test $(fortran_tests) $(if $(filter ofi,$(network_libraries)),test/bin/demanding.so)
 	$(TEST_SETTINGS) $(srcdir)/test/run
 

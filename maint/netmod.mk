@@ -42,8 +42,9 @@ libtryst_la_CPPFLAGS = $(tryst_cppflags) -I$(top_srcdir)/src/mpi/datatype/typere
 libtryst_la_CFLAGS = $(tryst_cflags)
 libtryst_la_LIBADD = libtrystcore.la
 libtryst_la_SOURCES = \
-    %D%/src/netmod/coll/call.c \
+    %D%/src/netmod/coll/calls.c \
     %D%/src/netmod/coll/collectives.c \
+    %D%/src/netmod/coll/forms.c \
     %D%/src/netmod/fixes/agreement.c \
     %D%/src/netmod/fixes/ch3_windows.c \
     %D%/src/netmod/fixes/dead_senders.c \
@@ -94,8 +95,21 @@ libtrystcore_la_SOURCES = \
     %D%/src/bootstrap/interfaces.c \
     %D%/src/bootstrap/libraries.c \
     %D%/src/bootstrap/options.c \
-    %D%/src/coll/shared.c \
-    %D%/src/coll/store_choice.c \
+    %D%/src/coll/alltoall.c \
+    %D%/src/coll/cells.c \
+    %D%/src/coll/engine.c \
+    %D%/src/coll/gather.c \
+    %D%/src/coll/hierarchy.c \
+    %D%/src/coll/liveness.c \
+    %D%/src/coll/memory.c \
+    %D%/src/coll/operands.c \
+    %D%/src/coll/packed.c \
+    %D%/src/coll/plan.c \
+    %D%/src/coll/receive.c \
+    %D%/src/coll/reduce.c \
+    %D%/src/coll/scan.c \
+    %D%/src/coll/send.c \
+    %D%/src/coll/team.c \
     %D%/src/datatype/blocks.c \
     %D%/src/datatype/data.c \
     %D%/src/datatype/encoding.c \

@@ -9,6 +9,21 @@ for library in $LIBRARIES; do
     mpi "$library-mix" 5 TRYST_TEST_FIRST_TRIAL=30000 every_collective
 done
 
+mpi shm 2 collectives_past_cache
+mpi shm 3 steady_collectives many_busy_communicators persistent_in_any_order
+mpi shm 4 threads_collectives
+mpi shm 3 MPIR_CVAR_ALLREDUCE_INTRA_ALGORITHM=recursive_doubling own_collectives
+mpi shm 20 TRYST_TEST_FIRST_TRIAL=40000 TRYST_TEST_TRIALS=200 every_collective
+if (($(nproc) > 1)); then
+    mpi shm 18 HWLOC_THISSYSTEM=1 "HWLOC_SYNTHETIC=pack:$(nproc --all) pu:1" teams_by_topology
+fi
+for library in $LIBRARIES; do
+    mpi "$library" 16 MPIR_CVAR_NOLOCAL=0 MPIR_CVAR_NUM_CLIQUES=4 traffic_between_nodes
+    mpi "$library-mix" 5 steady_collectives persistent_in_any_order unequal_counts unsent_block
+    mpi "$library-mix" 4 threads_collectives
+    mpi "$library-tiny" 5 TRYST_TEST_FIRST_TRIAL=50000 TRYST_TEST_TRIALS=400 every_collective
+done
+
 # What the control variables can name, where there is a choice. Left out: tsp_recexch_* for
 # MPI_Iallgatherv, which hang if some ranks' displacements are in order and others' are not.
 algorithms=(

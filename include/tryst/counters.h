@@ -39,9 +39,13 @@
     X(direct_sends, "Eager messages written at once, in one record")                               \
     X(direct_receives, "Eager messages that found their receive posted")                           \
     X(lock_biases, "Times that the global lock was biased to a thread")                            \
-    X(board_collectives, "Collectives that went through the collective buffers")                   \
+    X(collectives, "Collectives that Tryst ran")                                                   \
+    X(board_collectives, "Of those, the ones that wrote this rank's collective buffer")            \
     X(past_cache_collectives, "Of those, the ones that wrote past the cache")                      \
-    X(exchange_collectives, "Collectives that went from all to all in one step of messages")       \
+    X(collective_rounds, "Rounds of collectives")                                                  \
+    X(collective_messages, "Messages that collectives sent to other nodes")                        \
+    X(collective_bytes, "Bytes that collectives sent to other nodes")                              \
+    X(collective_allocations, "Times that a collective had to allocate memory")                    \
     X(background_turns, "Times that the progress thread had work")                                 \
     X(sleeps, "Times that this rank slept while waiting")
 

@@ -1,8 +1,8 @@
 /* All that Tryst's processes share in memory. Zeros are a valid start for each of these. Raise the
  * version with any change here: processes compare it before they attach.
  *
- * A node's segment holds a tryst_node with a collective buffer for each rank, then a mailbox for
- * each, then the fastboxes by reader. */
+ * A node's segment holds a collective buffer for each rank, then a mailbox for each, then
+ * the fastboxes by reader. */
 #ifndef TRYST_SHM_LAYOUT_H
 #define TRYST_SHM_LAYOUT_H
 
@@ -10,40 +10,24 @@
 
 #include "tryst/util.h"
 
-enum { TRYST_SHM_VERSION = 4 };
+enum { TRYST_SHM_VERSION = 5 };
 
 /* Processors fetch lines in pairs, and some have lines this long. */
 constexpr size_t TRYST_APART = 2 * TRYST_LINE;
 
-/* Collective buffers: see src/coll/shared.h. One rank writes each. */
+/* Collective buffers: see src/coll/cells.h. One rank writes each. */
 
-#define TRYST_FLAGGED_MAX 16
-constexpr size_t TRYST_SHORT_DATA_MAX = 16 * TRYST_KIB;
-constexpr size_t TRYST_COLL_SLOT_SIZE = 512 * TRYST_KIB;
+enum { TRYST_COLL_CELLS = 64, TRYST_COLL_READERS_MAX = 16 };
+constexpr size_t TRYST_COLL_CELL_SIZE = 32 * TRYST_KIB;
 
-struct tryst_coll_slot {
-    alignas(TRYST_APART) _Atomic uint64_t flag; /* the owner's round, and the context */
-    uint64_t signature;
-    alignas(16) char short_data[TRYST_SHORT_DATA_MAX];    /* for all; starts in the flag's line */
-    alignas(TRYST_LINE) char parts[TRYST_COLL_SLOT_SIZE]; /* one for each member */
-    alignas(TRYST_LINE) char result[TRYST_COLL_SLOT_SIZE / 2];
+struct tryst_coll_cell {
+    alignas(TRYST_APART) _Atomic bool unread[TRYST_COLL_READERS_MAX];
+    uint64_t work; /* the first reader's nanoseconds, if it was asked */
+    alignas(TRYST_APART) char data[TRYST_COLL_CELL_SIZE];
 };
-
-enum tryst_coll_kind { TRYST_COLL_ALLREDUCE, TRYST_COLL_ALLTOALL, TRYST_COLL_KINDS };
-
-enum { TRYST_COLL_SIZE_CLASSES = 12 };
 
 struct tryst_coll_buffer {
-    /* How the groups that its owner leads are to store: see src/coll/store_choice.h. */
-    alignas(TRYST_APART) _Atomic bool past_cache[TRYST_COLL_KINDS][TRYST_COLL_SIZE_CLASSES];
-    alignas(TRYST_APART) uint32_t
-        rounds_seen[TRYST_FLAGGED_MAX]; /* the owner's note of each local rank's last round */
-    struct tryst_coll_slot slots[2][2]; /* [whether by flags][round % 2] */
-};
-
-struct tryst_node {
-    alignas(4 * TRYST_KIB) _Atomic bool threaded;
-    struct tryst_coll_buffer coll_buffers[];
+    alignas(4 * TRYST_KIB) struct tryst_coll_cell cells[TRYST_COLL_CELLS];
 };
 
 /* Mailboxes: see src/transport/shm/shm.c. */
@@ -58,7 +42,13 @@ struct tryst_doorbell_name {
     char path[6]; /* a zero and five digits, as Linux assigns them */
 };
 
+/* hwloc's smallest NUMA node or package, and last cache, that hold a rank's cores. */
+struct tryst_domain {
+    uint32_t memory, cache;
+};
+
 struct tryst_mailbox {
+    struct tryst_domain domain;
     struct tryst_process process;
     struct tryst_doorbell_name doorbell;
     alignas(TRYST_APART) _Atomic bool asleep;

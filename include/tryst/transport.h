@@ -26,8 +26,9 @@ enum tryst_record_kind {
     TRYST_RECORD_MORE,    /* more of the last payload */
     TRYST_RECORD_RECEIPT, /* for a message that was timed */
     /* These may come between any two others. */
-    TRYST_RECORD_WINDOW,  /* a message between members of a window, or a piece of one */
-    TRYST_RECORD_CONTROL, /* a step of a rendezvous */
+    TRYST_RECORD_WINDOW,     /* a message between members of a window, or a piece of one */
+    TRYST_RECORD_COLLECTIVE, /* a piece of a collective, or word of one */
+    TRYST_RECORD_CONTROL,    /* a step of a rendezvous */
 };
 
 struct tryst_record {
@@ -124,6 +125,8 @@ struct tryst_transport {
     /* Claims, fills, publishes and flushes, in fewer steps. False if there is no room. */
     bool (*write)(struct tryst_link *link, enum tryst_record_kind kind, const void *header,
                   size_t header_size, const void *data, size_t data_size);
+    /* In shared memory: wakes the peer as a record would. */
+    void (*wake)(struct tryst_link *link);
 };
 
 static inline void tryst_link_flush(struct tryst_link *link)

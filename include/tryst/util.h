@@ -45,6 +45,7 @@ static inline void tryst_keep_first(int *error, int outcome)
 [[gnu::malloc, gnu::returns_nonnull]] void *tryst_alloc(size_t size);
 [[gnu::malloc, gnu::returns_nonnull]] void *tryst_alloc_zeroed(size_t size);
 [[gnu::malloc, gnu::returns_nonnull]] void *tryst_alloc_pages(size_t size);
+[[gnu::malloc, gnu::returns_nonnull]] void *tryst_alloc_aligned(size_t size, size_t alignment);
 void tryst_free(void *memory);
 
 uint64_t tryst_random(void);
@@ -94,6 +95,16 @@ static inline void tryst_copy_both_ends(char *to, const char *from, size_t size,
         tryst_copy_both_ends(to, from, size, 2);
     else if (size)
         memcpy(to, from, 1);
+}
+
+/* Reading a word that was stored in halves would wait for all earlier stores. */
+[[gnu::always_inline]] static inline uint64_t tryst_word_with(uint32_t first, uint32_t second)
+{
+    union {
+        uint32_t halves[2];
+        uint64_t whole;
+    } word = {{first, second}};
+    return word.whole;
 }
 
 static inline void tryst_prefetch_for_writing(const void *line)

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { TRYST_WIRE_VERSION = 5, TRYST_WIRE_ADDRESSES = 7 };
+enum { TRYST_WIRE_VERSION = 6, TRYST_WIRE_ADDRESSES = 7 };
 
 constexpr size_t TRYST_ADDRESS_MAX = 3072;
 
@@ -106,6 +106,29 @@ struct tryst_wire_receipt {
     uint32_t sample;
     uint32_t takes_offers;
 };
+
+/* Collectives */
+
+enum tryst_coll_verb {
+    TRYST_COLL_DATA,       /* the record holds a piece */
+    TRYST_COLL_CELL,       /* a cell of the sender's holds it; detail: its size */
+    TRYST_COLL_RENDEZVOUS, /* for the rest; the record holds the cookie; detail: the sender's id */
+    /* In these two, the offset says how often the call has been started. */
+    TRYST_COLL_QUERY,
+    TRYST_COLL_OVER /* nothing more will come */
+};
+
+/* It ends before `size` if the record holds all the data. */
+struct tryst_wire_coll {
+    struct tryst_envelope envelope; /* the call's number; the sender's rank and lane */
+    uint32_t signature;
+    uint64_t size, offset;
+    uint32_t detail;
+    uint8_t verb;
+    uint8_t cell, reader, is_timed;
+};
+
+#define TRYST_SHORT_COLL_HEADER offsetof(struct tryst_wire_coll, size)
 
 /* Windows */
 

@@ -55,29 +55,31 @@ void tryst_data_copy(const struct tryst_data *to, const struct tryst_data *from,
 
 static void pack(struct tryst_buffer *buffer, size_t offset, void *to, size_t size)
 {
-    tryst_data_pack(buffer->state, offset, to, size);
+    tryst_data_pack(buffer->state, buffer->first + offset, to, size);
 }
 
 static void unpack(struct tryst_buffer *buffer, size_t offset, const void *from, size_t size)
 {
-    tryst_data_unpack(buffer->state, offset, from, size);
+    tryst_data_unpack(buffer->state, buffer->first + offset, from, size);
 }
 
 static size_t locate(struct tryst_buffer *buffer, size_t offset, char **address)
 {
     const struct tryst_data *data = buffer->state;
-    return tryst_min(tryst_items_locate(data->items, offset, address), data->size - offset);
+    return tryst_min(tryst_items_locate(data->items, buffer->first + offset, address),
+                     buffer->size - offset);
 }
 
-struct tryst_buffer tryst_data_buffer(struct tryst_data *data)
+struct tryst_buffer tryst_data_rest(struct tryst_data *data, size_t first)
 {
     static const struct tryst_layout layout = {pack, unpack, locate};
     const struct tryst_typemap *map = data->items.map;
     if (!map)
-        return tryst_buffer_contiguous(data->items.base, data->size);
+        return tryst_buffer_contiguous(data->items.base + first, data->size - first);
     return (struct tryst_buffer){.layout = &layout,
                                  .base = data->items.base,
-                                 .size = data->size,
+                                 .size = data->size - first,
+                                 .first = first,
                                  .state = data,
                                  .block_size = map->size / map->blocks};
 }

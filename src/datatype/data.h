@@ -47,7 +47,12 @@ static inline void tryst_data_unpack(const struct tryst_data *data, size_t offse
 
 /* The first `size` bytes. */
 void tryst_data_copy(const struct tryst_data *to, const struct tryst_data *from, size_t size);
-/* The data must stay in place while the buffer is used. */
-struct tryst_buffer tryst_data_buffer(struct tryst_data *data);
+/* The bytes from `first` on. The data must stay in place while the buffer is used. */
+struct tryst_buffer tryst_data_rest(struct tryst_data *data, size_t first);
+
+static inline struct tryst_buffer tryst_data_buffer(struct tryst_data *data)
+{
+    return tryst_data_rest(data, 0);
+}
 
 #endif

@@ -6,29 +6,39 @@
 #define FOR_EACH_PROCESSOR
 #endif
 
+/* Or a result in the place of an operand would take the loop that is not vectorised. */
+#ifdef __clang__
+#define WITH_INDEPENDENT_ITERATIONS _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define WITH_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#endif
+
 /* One element is the commonest case, and should not pay for the choice among vector loops. */
-#define KERNEL(name, type, result)                                                                 \
-    static inline void name##_one(const char *operand, char *value)                                \
+#define KERNEL(name, type, expression)                                                             \
+    static inline void name##_one(const char *left, const char *right, char *result)               \
     {                                                                                              \
         type a, b;                                                                                 \
-        memcpy(&a, value, sizeof a);                                                               \
-        memcpy(&b, operand, sizeof b);                                                             \
-        a = (type) (result);                                                                       \
-        memcpy(value, &a, sizeof a);                                                               \
+        memcpy(&a, right, sizeof a);                                                               \
+        memcpy(&b, left, sizeof b);                                                                \
+        a = (type) (expression);                                                                   \
+        memcpy(result, &a, sizeof a);                                                              \
     }                                                                                              \
-    FOR_EACH_PROCESSOR static void name##_many(const char *operand, char *values, size_t count)    \
+    FOR_EACH_PROCESSOR static void name##_many(const char *left, const char *right, char *result,  \
+                                               size_t size)                                        \
     {                                                                                              \
-        for (size_t i = 0; i < count; i++)                                                         \
-            name##_one(operand + i * sizeof(type), values + i * sizeof(type));                     \
+        WITH_INDEPENDENT_ITERATIONS                                                                \
+        for (size_t i = 0; i < size / sizeof(type); i++)                                           \
+            name##_one(left + i * sizeof(type), right + i * sizeof(type),                          \
+                       result + i * sizeof(type));                                                 \
     }                                                                                              \
-    static void name(const struct tryst_reduction *unused, const char *operand, char *values,      \
-                     size_t size)                                                                  \
+    static void name(const struct tryst_reduction *unused, const char *left, const char *right,    \
+                     char *result, size_t size)                                                    \
     {                                                                                              \
         (void) unused;                                                                             \
         if (size == sizeof(type))                                                                  \
-            name##_one(operand, values);                                                           \
+            name##_one(left, right, result);                                                       \
         else                                                                                       \
-            name##_many(operand, values, size / sizeof(type));                                     \
+            name##_many(left, right, result, size);                                                \
     }
 
 /* With a NaN, these give what MPICH's give. */

@@ -7,9 +7,10 @@
 
 struct tryst_reduction;
 
-/* The size is in bytes, of whole elements. Nothing need be aligned. */
-typedef void tryst_combine(const struct tryst_reduction *reduction, const char *operand,
-                           char *values, size_t size);
+/* The size is in bytes, of whole elements. Nothing need be aligned. The result may be in the place
+ * of an operand. */
+typedef void tryst_combine(const struct tryst_reduction *reduction, const char *left,
+                           const char *right, char *result, size_t size);
 
 enum tryst_effect {
     TRYST_COMBINE,

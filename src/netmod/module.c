@@ -33,9 +33,6 @@ static const struct tryst_hooks hooks = {.progress = tryst_progress,
                                          .pack = tryst_pack,
                                          .unpack = tryst_unpack,
                                          .forget_type = tryst_datatype_forget,
-                                         .barrier = tryst_barrier,
-                                         .allreduce = tryst_allreduce,
-                                         .alltoall = tryst_alltoall,
                                          .postpone_type_free = tryst_progress_postpone_type_free};
 
 static const struct tryst_listener listener = {tryst_records_take, tryst_peer_link_broke};
@@ -58,16 +55,16 @@ static int open_shm(MPIDI_PG_t *group)
     int mpi_errno = MPIDU_Init_shm_alloc(tryst_shm_segment_size(ranks), &segment);
     if (mpi_errno)
         return mpi_errno;
-    poller.shm =
-        tryst_shm_open(segment, ranks, own, MPIR_ThreadInfo.thread_provided == MPI_THREAD_MULTIPLE,
-                       &listener, &poller.bell);
+    poller.shm = tryst_shm_open(segment, ranks, own, tryst_own_domain(), &listener, &poller.bell);
     for (unsigned local = 0; local < ranks; local++) {
         int rank = MPID_nem_mem_region.local_procs[local];
         if (local == own)
             continue;
         MPID_nem_mem_region.local_ranks[rank] = MPID_NEM_NON_LOCAL;
-        tryst_peer_create(&peers, &group->vct[rank], tryst_shm_link(poller.shm, local))
-            ->local_rank = local;
+        struct tryst_peer *peer =
+            tryst_peer_create(&peers, &group->vct[rank], tryst_shm_link(poller.shm, local));
+        peer->local_rank = local;
+        peer->coll.buffer = &tryst_shm_coll_buffers(poller.shm)[local];
     }
     return MPI_SUCCESS;
 }
@@ -134,11 +131,12 @@ static int init(enum tryst_library library, MPIDI_PG_t *group, int rank, char **
     int mpi_errno = open_shm(group);
     if (!mpi_errno)
         mpi_errno = MPIDI_CH3U_Comm_register_create_hook(tryst_foreign_note_comm, nullptr);
+    if (!mpi_errno)
+        mpi_errno = tryst_collectives_start(&peers);
     if (mpi_errno)
         return mpi_errno;
     tryst_vc_start(&peers);
     tryst_foreign_start(&detector, &directory);
-    tryst_collectives_start(poller.shm);
     tryst_progress_start(&peers);
     tryst_records_init();
     tryst_pvars_register();
@@ -209,6 +207,7 @@ static int finalize(void)
     tryst_foreign_stop();
     tryst_progress_stop();
     tryst_peers_free(&peers);
+    tryst_collectives_stop();
     tryst_windows_withdraw(&peers.windows);
     tryst_contact_stop();
     tryst_windows_close(&peers.windows);

@@ -68,9 +68,8 @@ void tryst_report_end(bool of_all_ranks)
     ROW(split);
     ROW(copy);
     fprintf(stderr,
-            "Tryst:   %llu collectives in shared memory, %llu fallbacks to copy, %llu stalls for "
+            "Tryst:   %llu collectives, %llu fallbacks to copy, %llu stalls for "
             "credits, "
             "%llu for room in a fastbox, %llu sleeps\n",
-            sum.board_collectives, sum.fallbacks, sum.credit_stalls, sum.fastbox_stalls,
-            sum.sleeps);
+            sum.collectives, sum.fallbacks, sum.credit_stalls, sum.fastbox_stalls, sum.sleeps);
 }

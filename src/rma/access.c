@@ -51,7 +51,7 @@ void tryst_combine_into_items(const struct tryst_data *target, size_t offset, si
                                    : whole_elements(sizeof stage, reduction));
         if (!in_place)
             tryst_items_pack(target->items, offset + done, stage, piece);
-        reduction->combine(reduction, operand + done, values, piece);
+        reduction->combine(reduction, operand + done, values, values, piece);
         if (!in_place)
             tryst_items_unpack(target->items, offset + done, stage, piece);
     }

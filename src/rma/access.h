@@ -48,7 +48,8 @@ void tryst_combine_into_items(const struct tryst_data *target, size_t offset, si
     if (old)
         tryst_data_pack(target, offset, old, size);
     if (reduction->effect == TRYST_COMBINE && !target->items.map)
-        reduction->combine(reduction, operand, target->items.base + offset, size);
+        reduction->combine(reduction, operand, target->items.base + offset,
+                           target->items.base + offset, size);
     else if (reduction->effect == TRYST_COMBINE)
         tryst_combine_into_items(target, offset, size, reduction, operand);
     else if (reduction->effect == TRYST_REPLACE || (reduction->effect == TRYST_COMPARE_AND_SWAP &&

@@ -28,10 +28,14 @@ void *tryst_alloc_zeroed(size_t size)
     return obtained(calloc(1, size), size);
 }
 
+void *tryst_alloc_aligned(size_t size, size_t alignment)
+{
+    return obtained(aligned_alloc(alignment, tryst_round_up(size, alignment)), size);
+}
+
 void *tryst_alloc_pages(size_t size)
 {
-    const size_t page = 4 * TRYST_KIB;
-    return obtained(aligned_alloc(page, tryst_round_up(size, page)), size);
+    return tryst_alloc_aligned(size, 4 * TRYST_KIB);
 }
 
 void tryst_free(void *memory)

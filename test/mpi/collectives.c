@@ -87,8 +87,7 @@ TEST(collectives)
             MPI_Barrier(comm);
     }
     CONTEXT("whose code ran");
-    CHECK(counter("exchange_collectives") > 0 || ranks <= 3);
-    CHECK(counter("board_collectives") > 0 || getenv("MPIR_CVAR_ASYNC_PROGRESS"));
+    CHECK(counter("collectives") > 0 && (counter("board_collectives") > 0 || !is_local(rank ^ 1)));
     for (size_t i = 1; i < COUNT_OF(comms); i++)
         MPI_Comm_free(&comms[i]);
 }
@@ -142,7 +141,7 @@ static void await_arrivals(void)
         MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &found, MPI_STATUS_IGNORE);
 }
 
-/* The last rank gives another count. All that share a step with it are told, and then go on. */
+/* The last rank gives another count. All are told, and then go on. */
 TEST(unequal_counts)
 {
     const int pairs[][2] = {{4, 8}, {8, 4}, {1, 100}, {3000, 3001}, {20000, 20001}, {2, 20000}};
@@ -154,16 +153,15 @@ TEST(unequal_counts)
     for (size_t i = 0; i < COUNT_OF(comms) * COUNT_OF(pairs); i++) {
         MPI_Comm comm = comms[i % 2];
         int count = pairs[i / 2][rank == ranks - 1], members;
-        bool by_few = ranks <= 16;
         CONTEXT("%d and %d, communicator %zu", pairs[i / 2][0], pairs[i / 2][1], i % 2);
         MPI_Comm_size(comm, &members);
         MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
         if (rank == ranks - 2)
             await_arrivals();
-        if (members > 1 && (by_few || pairs[i / 2][0] > 1000))
+        if (members > 1) {
             CHECK(MPI_Allreduce(in, out, count, MPI_INT, MPI_SUM, comm) != MPI_SUCCESS);
-        if (members > 1 && is_local(!rank))
             CHECK(MPI_Alltoall(in, count, MPI_INT, out, count, MPI_INT, comm) != MPI_SUCCESS);
+        }
         check_allreduce(comm, 500, 0);
     }
     MPI_Comm_free(&comms[0]);

@@ -1,138 +1,124 @@
 #include "collectives.h"
 
-#include "call.h"
-#include "netmod/mpich/datatype.h"
+#include "forms.h"
+#include "netmod/peer/contact.h"
+#include "netmod/pt2pt/rendezvous.h"
 
-enum {
-    GATHERED_MAX =
-        128 * 1024, /* without collective buffers, what a rank takes from all others in one step */
-    SLICED_MIN = 1024,     /* among more than a few ranks, a tree is faster below this */
-    BLOCK_MAX = 256 * 1024 /* of an alltoall; above it, a rendezvous may spare a copy */
-};
+static struct tryst_peers *peers;
 
-static struct tryst_shm *node;
-
-void tryst_collectives_start(struct tryst_shm *shm)
+static struct tryst_peer *peer_with(struct tryst_coll_peer *peer)
 {
-    node = shm;
+    return TRYST_CONTAINER(peer, struct tryst_peer, coll);
 }
 
-enum operation { BARRIER = 1, ALLREDUCE, ALLTOALL };
-
-static uint64_t signature_of(enum operation operation, size_t sent, size_t received)
+static struct tryst_coll_peer *reach(const struct tryst_coll_group *group, unsigned member)
 {
-    return (sent + (received - sent) * UINT64_C(0x9E3779B97F4A7C15)) << 2 | operation;
+    MPIDI_VC_t *vc;
+    MPIDI_Comm_get_vc_set_active((MPIR_Comm *) group->owner, (int) member, &vc);
+    struct tryst_peer *peer = tryst_peer_of(vc);
+    if (!peer)
+        return nullptr;
+    peer->coll.eager_max = (size_t) vc->eager_max_msg_sz;
+    return &peer->coll;
 }
 
-int tryst_barrier(MPIR_Comm *comm, int flags)
+/* Jobs number their nodes apart and share no memory, so in a mixed group each member is alone. */
+static struct tryst_place locate(const void *context, unsigned member)
 {
-    struct tryst_coll_call call;
-    if (MPIR_CVAR_BARRIER_INTRA_ALGORITHM != MPIR_CVAR_BARRIER_INTRA_ALGORITHM_auto ||
-        !tryst_call_begin(&call, node, comm, flags))
-        return MPIR_Barrier_impl(comm, flags);
-    call.coll.signature = BARRIER;
-    call.compared = true; /* no step is added for that */
-    tryst_call_barrier(&call.coll);
-    return tryst_call_outcome(&call);
+    const struct tryst_coll_group *group = context;
+    MPIDI_VC_t *vc = ((const MPIR_Comm *) group->owner)->dev.vcrt->vcr_table[member];
+    if (group->spans_jobs)
+        return (struct tryst_place){.node = member};
+    struct tryst_place place = {.node = (uint32_t) MPIR_Process.node_map[vc->pg_rank]};
+    const struct tryst_peer *peer = tryst_vc_of(vc)->peer;
+    if (member == group->rank ? peers->poller->shm != nullptr : peer && peer->coll.buffer)
+        place.domain = tryst_shm_domain(peers->poller->shm, member == group->rank
+                                                                ? (unsigned) MPIR_Process.local_rank
+                                                                : peer->local_rank);
+    return place;
 }
 
-/* All members reduce in the same order, so that they round alike. */
-static void allreduce_in_one_step(struct tryst_coll_call *call, const void *own, void *result,
-                                  size_t count, size_t size)
+struct tryst_domain tryst_own_domain(void)
 {
-    char *room =
-        call->coll.by_flags ? nullptr : tryst_alloc(tryst_call_room(size) * call->coll.count);
-    const void *gathered[FEW_RANKS];
-    if (tryst_call_allgather(call, own, size, room, gathered)) {
-        tryst_copy_small(result, gathered[0], size);
-        for (unsigned member = 1; member < call->coll.count; member++)
-            call->coll.combine(&call->coll, gathered[member], result, count);
-    }
-    tryst_free(room);
+    MPIR_hwtopo_gid_t memory = MPIR_hwtopo_get_obj_by_type(MPIR_HWTOPO_TYPE__DDR),
+                      package = MPIR_hwtopo_get_obj_by_type(MPIR_HWTOPO_TYPE__PACKAGE);
+    return (struct tryst_domain){(uint32_t) MPIR_hwtopo_get_lid(package) << 16 |
+                                     (uint32_t) MPIR_hwtopo_get_lid(memory),
+                                 (uint32_t) MPIR_hwtopo_get_obj_by_type(MPIR_HWTOPO_TYPE__L3CACHE)};
 }
 
-int tryst_allreduce(const void *from, void *to, MPI_Aint count, MPI_Datatype type, MPI_Op op,
-                    MPIR_Comm *comm, int flags)
+static void note_traffic(struct tryst_coll_peer *peer)
 {
-    struct tryst_coll_call call;
-    if (MPIR_CVAR_ALLREDUCE_INTRA_ALGORITHM != MPIR_CVAR_ALLREDUCE_INTRA_ALGORITHM_auto ||
-        !HANDLE_IS_BUILTIN(type) || !HANDLE_IS_BUILTIN(op) ||
-        !tryst_call_begin(&call, node, comm, flags))
-        return MPIR_Allreduce_impl(from, to, count, type, op, comm, flags);
-    size_t unit = (size_t) MPIR_Datatype_get_basic_size(type), size = (size_t) count * unit;
-    const void *own = from == MPI_IN_PLACE ? to : from;
-    call.type = type;
-    call.op = op;
-    call.coll.signature = signature_of(ALLREDUCE, size, size);
-    if (call.in_one_step &&
-        size * (call.coll.count - 1) <= (call.coll.buffers ? TRYST_SHORT_DATA_MAX : GATHERED_MAX))
-        allreduce_in_one_step(&call, own, to, (size_t) count, size);
-    else if (call.coll.buffers && size >= SLICED_MIN)
-        tryst_coll_allreduce(&call.coll, own, to, (size_t) count, unit);
-    else
-        return MPIR_Allreduce_impl(from, to, count, type, op, comm, flags);
-    return tryst_call_outcome(&call);
+    tryst_peer_note_traffic(peer_with(peer));
 }
 
-struct blocks {
-    const char *base;
-    MPI_Aint count;
-    MPI_Datatype type;
-};
-
-static MPI_Aint block_size(struct blocks blocks)
+static void end_transfer(MPIR_Request *carrier, bool succeeded)
 {
-    MPI_Aint unit;
-    MPIR_Datatype_get_size_macro(blocks.type, unit);
-    return blocks.count * unit;
+    tryst_coll_transfer_ended(tryst_carrier_free(carrier), succeeded);
 }
 
-static struct tryst_buffer open_block(struct blocks blocks, unsigned member)
+static void send_data(struct tryst_coll_peer *peer, struct tryst_step *step,
+                      struct tryst_buffer buffer, struct tryst_wire_coll header)
 {
-    MPI_Aint extent;
-    MPIR_Datatype_get_extent_macro(blocks.type, extent);
-    return tryst_datatype_open(blocks.base + member * blocks.count * extent, blocks.count,
-                               blocks.type, 0, SIZE_MAX);
+    char cookie[TRYST_COOKIE_MAX];
+    size_t size;
+    header.detail = tryst_carrier_send(
+        peer_with(peer), (struct tryst_cargo){buffer, step, end_transfer}, cookie, &size);
+    tryst_peer_send_copy(peer_with(peer), TRYST_RECORD_COLLECTIVE, &header, sizeof header, cookie,
+                         size);
 }
 
-static int alltoall_by_buffers(struct tryst_coll_call *call, struct blocks from, struct blocks to,
-                               bool in_place)
+static bool receive_data(struct tryst_coll_peer *peer, struct tryst_step *step,
+                         struct tryst_buffer buffer, uint32_t sender, const void *cookie,
+                         size_t cookie_size)
 {
-    unsigned members = call->coll.count;
-    struct tryst_buffer *out = tryst_alloc(2 * sizeof *out * members), *in = out + members;
-    for (unsigned member = 0; member < members; member++) {
-        out[member] = open_block(from, member);
-        in[member] = open_block(to, member);
-    }
-    tryst_coll_alltoall(&call->coll, out, in, in_place);
-    for (unsigned i = 0; i < 2 * members; i++)
-        tryst_datatype_close(&out[i]);
-    tryst_free(out);
-    return tryst_call_outcome(call);
+    return tryst_carrier_receive(peer_with(peer), (struct tryst_cargo){buffer, step, end_transfer},
+                                 sender, cookie, cookie_size);
 }
 
-int tryst_alltoall(const void *from, MPI_Aint from_count, MPI_Datatype from_type, void *to,
-                   MPI_Aint to_count, MPI_Datatype to_type, MPIR_Comm *comm, int flags)
+struct tryst_coll_group *tryst_collectives_add_group(MPIR_Comm *comm)
 {
-    struct tryst_coll_call call;
-    bool in_place = from == MPI_IN_PLACE;
-    struct blocks in = {to, to_count, to_type};
-    struct blocks out = in_place ? in : (struct blocks){from, from_count, from_type};
-    typeof(MPIR_Alltoall_impl) *by_messages = MPIR_Alltoall_impl;
-    size_t sent = (size_t) block_size(out), size = (size_t) block_size(in);
-    /* MPICH returns at once for a count of 0, so those with an empty type would wait alone. */
-    if (size == 0 && sent == 0 && comm->comm_kind == MPIR_COMM_KIND__INTRACOMM)
-        return MPI_SUCCESS;
-    if (MPIR_CVAR_ALLTOALL_INTRA_ALGORITHM == MPIR_CVAR_ALLTOALL_INTRA_ALGORITHM_auto &&
-        tryst_call_begin(&call, node, comm, flags)) {
-        call.coll.signature = signature_of(ALLTOALL, sent, size);
-        if (call.coll.buffers && sent == size && size <= BLOCK_MAX)
-            return alltoall_by_buffers(&call, out, in, in_place);
-        /* Those that disagree may be at the collective buffers. */
-        if (call.coll.buffers && !tryst_call_barrier(&call.coll))
-            return tryst_call_outcome(&call);
-        if (call.in_one_step && !in_place)
-            by_messages = MPIR_Alltoall_intra_scattered;
-    }
-    return by_messages(from, from_count, from_type, to, to_count, to_type, comm, flags);
+    struct tryst_coll_group *group =
+        tryst_coll_add_group(&peers->coll, comm, (uint32_t) comm->context_id,
+                             (unsigned) comm->local_size, (unsigned) comm->rank);
+    for (int rank = 0; rank < comm->local_size; rank++)
+        group->spans_jobs |= comm->dev.vcrt->vcr_table[rank]->pg != MPIDI_Process.my_pg;
+    return comm->dev.tryst.collectives = group;
+}
+
+static int remove_group(MPIR_Comm *comm, void *unused)
+{
+    (void) unused;
+    if (comm->dev.tryst.collectives)
+        tryst_coll_remove_group(comm->dev.tryst.collectives);
+    comm->dev.tryst.collectives = nullptr;
+    return MPI_SUCCESS;
+}
+
+void tryst_collectives_revoke(MPIR_Comm *comm)
+{
+    if (tryst_is_running() && comm->comm_kind == MPIR_COMM_KIND__INTRACOMM)
+        tryst_coll_revoke(tryst_group_of(comm));
+}
+
+int tryst_collectives_start(struct tryst_peers *all_peers)
+{
+    static const struct tryst_coll_callbacks callbacks = {.reach = reach,
+                                                          .locate = locate,
+                                                          .note_traffic = note_traffic,
+                                                          .send = send_data,
+                                                          .receive = receive_data,
+                                                          .ended = tryst_collective_ended};
+    struct tryst_shm *shm = all_peers->poller->shm;
+    peers = all_peers;
+    tryst_coll_open(&peers->coll, &callbacks,
+                    shm ? &tryst_shm_coll_buffers(shm)[MPIR_Process.local_rank] : nullptr);
+    return MPIDI_CH3U_Comm_register_destroy_hook(remove_group, nullptr);
+}
+
+void tryst_collectives_stop(void)
+{
+    for (struct tryst_match_entry *entry; (entry = TAILQ_FIRST(&peers->coll.groups.entries));)
+        remove_group(TRYST_CONTAINER(entry, struct tryst_coll_group, entry)->owner, nullptr);
+    tryst_coll_close(&peers->coll);
 }

@@ -1,22 +1,23 @@
-/* Barrier, Allreduce and Alltoall inside a node, in as few steps as they can take.
- *
- * Where ranks outnumber cores, each step costs every rank a turn of the scheduler. So the data goes
- * through the collective buffers or, failing that, from all to all at once. The rest is left to
- * MPICH. Every member must come to the same choice, so it rests only on what they all know. */
+/* Joins the engine in src/coll to MPICH's communicators and to the peers. */
 #ifndef TRYST_NETMOD_COLLECTIVES_H
 #define TRYST_NETMOD_COLLECTIVES_H
 
-#include "netmod/mpich/mpich.h"
-#include "transport/shm/shm.h"
+#include "netmod/peer/peer.h"
 
-/* NULL if this rank is alone on its node. */
-void tryst_collectives_start(struct tryst_shm *shm);
+/* Once the node's shared memory is open. Returns an MPI error code. */
+int tryst_collectives_start(struct tryst_peers *peers);
+/* After the peers have been freed. */
+void tryst_collectives_stop(void);
+struct tryst_domain tryst_own_domain(void);
+/* Under any netmod. */
+void tryst_collectives_revoke(MPIR_Comm *comm);
 
-/* For tryst_hooks. */
-int tryst_barrier(MPIR_Comm *comm, int flags);
-int tryst_allreduce(const void *from, void *to, MPI_Aint count, MPI_Datatype type, MPI_Op op,
-                    MPIR_Comm *comm, int flags);
-int tryst_alltoall(const void *from, MPI_Aint from_count, MPI_Datatype from_type, void *to,
-                   MPI_Aint to_count, MPI_Datatype to_type, MPIR_Comm *comm, int flags);
+struct tryst_coll_group *tryst_collectives_add_group(MPIR_Comm *comm);
+
+static inline struct tryst_coll_group *tryst_group_of(MPIR_Comm *comm)
+{
+    struct tryst_coll_group *group = comm->dev.tryst.collectives;
+    return group ? group : tryst_collectives_add_group(comm);
+}
 
 #endif

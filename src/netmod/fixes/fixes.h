@@ -15,6 +15,7 @@ struct MPIR_Win;
 
 /* In each communicator; zero at first. */
 struct tryst_comm_state {
+    struct tryst_coll_group *collectives; /* from its first one on */
     unsigned children;
     int windows; /* Tryst's own, each of which holds a reference */
     /* Its members, as last looked at. The count is MPIDI_Failed_vc_count + 1. */

@@ -2,6 +2,7 @@
  *
  * Those that have arrived go with their communicator. One that is still on its way must not match
  * on the next communicator with that context id, so the id's upper bits hold a generation. */
+#include "netmod/coll/collectives.h"
 #include "netmod/mpich/queues.h"
 
 enum { GENERATIONS = 1 << (31 - MPIR_CONTEXT_ID_BITS) };
@@ -123,6 +124,7 @@ static void clear_revoked(MPIR_Comm *comm)
 {
     if (!comm)
         return;
+    tryst_collectives_revoke(comm);
     drop_all(comm, ends_with_revocation);
     tryst_queues_fail_receives(ends_with_revocation, comm, MPIX_ERR_REVOKED, TRYST_REVOKED);
 }

@@ -1,5 +1,5 @@
-/* The calls that Tryst takes over from MPICH: see maint/patches/hooks, and window_hooks.h.
- * MPICH includes this before it defines its own types. */
+/* The calls that Tryst takes over from MPICH: see maint/patches/hooks, window_hooks.h and
+ * collective_hooks.h. MPICH includes this before it defines its own types. */
 #ifndef TRYST_HOOKS_H
 #define TRYST_HOOKS_H
 
@@ -15,7 +15,7 @@ typedef int tryst_send_call(const void *data, MPI_Aint count, MPI_Datatype type,
 
 #pragma GCC visibility push(hidden) /* or each use goes through a table of addresses */
 
-/* All are zero under the tcp netmod, and outside MPI. `flags` is a collective's last argument. */
+/* All are zero under the tcp netmod, and outside MPI. */
 extern struct tryst_hooks {
     /* Calls take tryst_global_lock: the program has threads, or Tryst has its progress thread. */
     bool locks;
@@ -40,12 +40,6 @@ extern struct tryst_hooks {
     MPI_Aint (*unpack)(void *items, MPI_Aint count, MPI_Datatype type, MPI_Aint offset,
                        const void *from, MPI_Aint size);
     void (*forget_type)(struct MPIR_Datatype *type);
-
-    int (*barrier)(struct MPIR_Comm *comm, int flags);
-    int (*allreduce)(const void *from, void *to, MPI_Aint count, MPI_Datatype type, MPI_Op op,
-                     struct MPIR_Comm *comm, int flags);
-    int (*alltoall)(const void *from, MPI_Aint from_count, MPI_Datatype from_type, void *to,
-                    MPI_Aint to_count, MPI_Datatype to_type, struct MPIR_Comm *comm, int flags);
 
     /* Returns whether Tryst will do it later. */
     bool (*postpone_type_free)(struct MPIR_Datatype *type);

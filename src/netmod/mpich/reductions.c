@@ -55,23 +55,69 @@ static MPI_Op op_of(const struct tryst_reduction *reduction)
     return MPI_MAX - MPI_MAX % TRYST_OP_NUMBERS + reduction->operation % TRYST_OP_NUMBERS;
 }
 
-/* MPICH's operations want elements that are aligned, and pairs with their padding. */
-static void combine_by_mpich(const struct tryst_reduction *reduction, const char *operand,
-                             char *values, size_t size)
+/* So many elements as a program's function expects them, with their gaps and alignment. */
+struct laid_out {
+    size_t element_size, count, size;
+    MPI_Aint origin; /* of the first, within that size */
+    bool is_dense;
+};
+
+enum { LAID_OUT_MAX = 16 * 1024, PADDING = 2 * TRYST_LINE };
+
+static struct laid_out lay_out(MPI_Datatype type)
 {
-    enum { ELEMENTS = 64, EXTENT_MAX = 2 * sizeof(long double) };
-    alignas(max_align_t) char in[ELEMENTS * EXTENT_MAX], out[ELEMENTS * EXTENT_MAX];
-    MPI_Datatype element = (MPI_Datatype) reduction->element;
-    for (size_t done = 0, piece; done < size; done += piece) {
-        piece = tryst_min(size - done, ELEMENTS * reduction->element_size);
-        MPI_Aint count = (MPI_Aint) (piece / reduction->element_size);
-        struct tryst_data operands = tryst_datatype_data(in, count, element),
-                          results = tryst_datatype_data(out, count, element);
-        tryst_data_unpack(&operands, 0, operand + done, piece);
-        tryst_data_unpack(&results, 0, values + done, piece);
-        MPIR_Reduce_local(in, out, count, element, op_of(reduction));
-        tryst_data_pack(&results, 0, values + done, piece);
+    MPI_Aint size, extent, lower_bound, true_extent;
+    MPIR_Datatype_get_size_macro(type, size);
+    MPIR_Datatype_get_extent_macro(type, extent);
+    MPIR_Type_get_true_extent_impl(type, &lower_bound, &true_extent);
+    size_t step = (size_t) labs(extent), span = tryst_max(step, (size_t) true_extent);
+    size_t count = step && span < LAID_OUT_MAX ? LAID_OUT_MAX / span : 1;
+    MPI_Aint lowest = lower_bound + MPL_MIN(0, (MPI_Aint) (count - 1) * extent);
+    return (struct laid_out){(size_t) size, count,
+                             tryst_round_up((count - 1) * step + span + PADDING, TRYST_LINE),
+                             -(lowest & -(MPI_Aint) TRYST_LINE),
+                             !lower_bound && !tryst_datatype_data(nullptr, 2, type).items.map};
+}
+
+size_t tryst_operation_room(MPI_Datatype type)
+{
+    return 2 * lay_out(type).size;
+}
+
+void tryst_operation_apply(struct tryst_operation operation, const char *left, const char *right,
+                           char *result, size_t size)
+{
+    struct laid_out layout = lay_out(operation.type);
+    size_t alignment = tryst_min(layout.element_size & -layout.element_size, alignof(max_align_t));
+    if (layout.is_dense && result != left &&
+        !(((uintptr_t) left | (uintptr_t) result) % alignment)) {
+        if (result != right)
+            memcpy(result, right, size);
+        MPIR_Reduce_local(left, result, (MPI_Aint) (size / layout.element_size), operation.type,
+                          operation.op);
+        return;
     }
+    char *in = MPIR_get_contig_ptr(operation.room, layout.origin),
+         *out = MPIR_get_contig_ptr(in, layout.size);
+    for (size_t done = 0, piece; done < size; done += piece) {
+        piece = tryst_min(size - done, layout.count * layout.element_size);
+        MPI_Aint count = (MPI_Aint) (piece / layout.element_size);
+        struct tryst_data operands = tryst_datatype_data(in, count, operation.type),
+                          results = tryst_datatype_data(out, count, operation.type);
+        tryst_data_unpack(&operands, 0, left + done, piece);
+        tryst_data_unpack(&results, 0, right + done, piece);
+        MPIR_Reduce_local(in, out, count, operation.type, operation.op);
+        tryst_data_pack(&results, 0, result + done, piece);
+    }
+}
+
+static void combine_by_mpich(const struct tryst_reduction *reduction, const char *left,
+                             const char *right, char *result, size_t size)
+{
+    alignas(TRYST_LINE) char room[2 * (LAID_OUT_MAX + PADDING)];
+    tryst_operation_apply(
+        (struct tryst_operation){op_of(reduction), (MPI_Datatype) reduction->element, room}, left,
+        right, result, size);
 }
 
 bool tryst_reduction_find(struct tryst_reduction *reduction)

@@ -17,6 +17,18 @@ void tryst_reductions_init(void);
 /* Fills in the rest from the effect, operation and element. False if MPI does not combine those. */
 bool tryst_reduction_find(struct tryst_reduction *reduction);
 
+/* Any operation on any type, by way of MPICH. */
+struct tryst_operation {
+    MPI_Op op;
+    MPI_Datatype type;
+    char *room; /* aligned to a cache line */
+};
+
+size_t tryst_operation_room(MPI_Datatype type);
+/* As a tryst_combine. */
+void tryst_operation_apply(struct tryst_operation operation, const char *left, const char *right,
+                           char *result, size_t size);
+
 /* For a predefined operation, and a predefined type as MPICH calls it inside. Where there is no
  * kernel, tryst_reduction_find has yet to check it. */
 static inline struct tryst_reduction tryst_reduction_of(MPI_Op op, MPI_Datatype element)

@@ -21,8 +21,8 @@ struct tryst_request {
     struct tryst_transfer *transfer;
     void (*transfer_ended)(MPIR_Request *request, bool succeeded);
     union {
-        struct tryst_rma_message *carried; /* in a carrier: whose data it moves */
-        uint32_t ticket;                   /* in an offered message */
+        void *carried;   /* in a carrier: whose data it moves */
+        uint32_t ticket; /* in an offered message */
     };
     LIST_ENTRY(tryst_request) awaiting; /* an ack, or its payload */
 };
@@ -110,6 +110,13 @@ static inline void tryst_request_release(MPIR_Request *request)
     tryst_spare_requests.count++;
     if (MPIR_ThreadInfo.isThreaded) /* MPI_Comm_disconnect waits for the communicator's requests */
         MPIDI_CH3_Progress_signal_completion();
+}
+
+/* For a request of a collective. MPICH's own are not made for reuse. */
+static inline bool tryst_is_own_collective(const MPIR_Request *request)
+{
+    return MPIDI_Request_get_type(request) == MPIDI_REQUEST_TYPE_SEND ||
+           HANDLE_IS_BUILTIN(request->handle);
 }
 
 static inline void tryst_request_set_buffer(MPIR_Request *request, const void *data, MPI_Aint count,

@@ -38,6 +38,7 @@ struct tryst_peer *tryst_peer_create(struct tryst_peers *peers, MPIDI_VC_t *vc,
                                 .vc = vc,
                                 .lmt = tryst_lmt_add_peer(peers->lmt, link),
                                 .rma = {.link = link, .rendezvous_min = limits.rma_rendezvous_min},
+                                .coll.link = link,
                                 .foreign = !vc || vc->pg != MPIDI_Process.my_pg,
                                 .refused = !vc};
     tryst_stream_init(&peer->stream, &peers->streams, link);
@@ -115,6 +116,7 @@ static void release(struct tryst_peer *peer)
     struct tryst_link *link = peer->stream.link;
     peer->state = TRYST_PEER_FAILED; /* whatever the callbacks below send fails too */
     tryst_rma_remove_peer(&peer->rma, peer->error);
+    tryst_coll_remove_peer(&peer->set->coll, &peer->coll);
     tryst_lmt_remove_peer(peer->lmt);
     tryst_stream_abort(&peer->stream);
     tryst_acks_fail(&peer->awaiting_acks, peer->error);

@@ -7,6 +7,7 @@
 #define TRYST_NETMOD_PEER_H
 
 #include "bootstrap/directory.h"
+#include "coll/engine.h"
 #include "netmod/mpich/errors.h"
 #include "netmod/mpich/request.h"
 #include "netmod/mpich/settings.h"
@@ -24,6 +25,7 @@ struct tryst_peers {
     struct tryst_streams streams;
     struct tryst_lmt *lmt;
     struct tryst_windows windows;
+    struct tryst_coll_engine coll;
     struct tryst_poller *poller;
     struct tryst_background *background; /* NULL if it is off */
     struct tryst_failure_detector *detector;
@@ -61,6 +63,7 @@ struct tryst_peer {
     struct tryst_monitored monitored;
     struct tryst_acks awaiting_acks;
     struct tryst_rma_peer rma;
+    struct tryst_coll_peer coll;
     LIST_ENTRY(tryst_peer) siblings, ending;
 };
 

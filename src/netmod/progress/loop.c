@@ -120,11 +120,24 @@ static void wait_for_sleeper(void)
     progress.waiting_for_sleeper--;
 }
 
+/* Outside polls, since a step may run the program's function or make a first contact. */
+static inline bool run_collectives(bool may_call_program)
+{
+    struct tryst_coll_engine *engine = &progress.peers->coll;
+    if (!tryst_coll_has_work(engine) || progress.polling)
+        return false;
+    progress.hooks_running++;
+    bool any = tryst_coll_progress(engine, may_call_program);
+    progress.hooks_running--;
+    return any;
+}
+
 /* Returns whether there was anything, or may be now. */
 static bool sleep_unless_work(struct tryst_goal goal)
 {
     tryst_poller_arm(progress.poller, TRYST_ARM_AT_ONCE);
-    bool any = poll_once(COMPLETE) || !tryst_poller_may_sleep(progress.poller);
+    bool any =
+        poll_once(COMPLETE) || run_collectives(false) || !tryst_poller_may_sleep(progress.poller);
     tryst_asleep = !any;
     any = any || goal.is_reached(goal.context) || sleep_without_lock();
     tryst_asleep = false;
@@ -164,6 +177,7 @@ static inline bool run_hooks(void)
 static void test(void)
 {
     bool any = poll_once(THOROUGH);
+    any |= run_collectives(true);
     if (run_hooks() || any)
         tryst_wait_policy_restart(&progress.policy);
     else if (!is_nested())
@@ -187,6 +201,7 @@ static void test(void)
             continue;
         }
         bool any = poll_once(thoroughness);
+        any |= run_collectives(true);
         any |= run_hooks();
         if (goal.is_reached(goal.context))
             return;
@@ -229,7 +244,10 @@ bool tryst_progress_poll_for_program(void)
     /* A first send to another job opens a library, and so calls setenv behind the program's back.
      */
     bool may_open_library = !progress.poller->network && tryst_foreign_exist();
-    return (!tryst_program_callbacks && !may_open_library && run_hooks()) || any;
+    if (may_open_library)
+        return any;
+    any |= run_collectives(false);
+    return (!tryst_program_callbacks && run_hooks()) || any;
 }
 
 /* MPI_Init and MPI_Finalize come without the lock, which would tell of the program's return. */

@@ -18,6 +18,7 @@ static void make_round(struct tryst_periodic *periodic, struct tryst_peers *peer
     periodic->waits_ended = waits_ended;
     periodic->waited = waiting ? before + elapsed : 0;
     look_for_failures(peers, was_away ? ROUND_INTERVAL : elapsed);
+    tryst_coll_tick(&peers->coll);
     if (limit && before < limit && periodic->waited >= limit)
         tryst_stuck_print(peers, goal, periodic->waited);
     if (waiting && !peers->finalizing)

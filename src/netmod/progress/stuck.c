@@ -92,6 +92,7 @@ void tryst_stuck_print(const struct tryst_peers *peers, const struct tryst_goal 
     long heading = ftell(out);
     if (goal && goal->describe)
         goal->describe(goal->context, out);
+    tryst_coll_describe(&peers->coll, out, LINES_MAX);
     print_posted_receives(out);
     struct tryst_peer *peer;
     LIST_FOREACH (peer, &peers->all, siblings)

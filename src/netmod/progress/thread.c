@@ -34,7 +34,7 @@ static bool is_any_pending(void)
 {
     const struct tryst_peer *peer;
     if (thread.peers->streams.busy_count || tryst_posted.count || tryst_progress_hooks_due ||
-        tryst_windows_need_progress(&thread.peers->windows))
+        thread.peers->coll.active_count || tryst_windows_need_progress(&thread.peers->windows))
         return true;
     LIST_FOREACH (peer, &thread.peers->all, siblings)
         if (is_pending_with(peer))
@@ -48,7 +48,7 @@ static bool has_room_for_intake(void)
     if (tryst_unexpected.count < thread.unexpected)
         thread.intake = thread.intake / thread.unexpected * tryst_unexpected.count;
     thread.unexpected = tryst_unexpected.count;
-    return thread.intake < INTAKE_MAX;
+    return thread.intake + thread.peers->coll.early_bytes < INTAKE_MAX;
 }
 
 /* An eager message could as well have waited for the program. */

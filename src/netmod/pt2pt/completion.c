@@ -18,7 +18,8 @@ static inline bool is_on(void)
     return tryst_is_running() && !MPII_Request_watcher;
 }
 
-/* The send or receive behind a handle, which may be a persistent request's; else NULL. */
+/* The send, receive or collective behind a handle, which may be a persistent request's; else NULL.
+ */
 static inline MPIR_Request *transfer_of(MPI_Request handle, MPIR_Request **persistent)
 {
     MPIR_Request *request = nullptr;
@@ -28,6 +29,8 @@ static inline MPIR_Request *transfer_of(MPI_Request handle, MPIR_Request **persi
     if (!request || request->kind == MPIR_REQUEST_KIND__SEND ||
         request->kind == MPIR_REQUEST_KIND__RECV)
         return request;
+    if (request->kind == MPIR_REQUEST_KIND__COLL)
+        return tryst_is_own_collective(request) ? request : nullptr;
     if (request->kind != MPIR_REQUEST_KIND__PREQUEST_SEND &&
         request->kind != MPIR_REQUEST_KIND__PREQUEST_RECV)
         return nullptr;

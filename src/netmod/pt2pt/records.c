@@ -48,7 +48,7 @@ static bool take_rts(struct tryst_peer *peer, union packet *packet,
                                                     &used, &unfinished);
     tryst_defer_error(mpi_errno);
     return mpi_errno || used != INTPTR_MAX ||
-           tryst_carrier_receive(&peer->rma, nullptr, tryst_buffer_contiguous(nullptr, 0),
+           tryst_carrier_receive(peer, (struct tryst_cargo){},
                                  (uint32_t) packet->nemesis.lmt_rts.sender_req_id, record->data,
                                  record->data_size);
 }
@@ -155,6 +155,12 @@ static bool take_receipt(struct tryst_peer *peer, const struct tryst_record *rec
     return check_and_take(peer, &packet, record);
 }
 
+static inline bool is_any_awaited(const struct tryst_peer *peer, const struct tryst_record *like)
+{
+    return like->kind == TRYST_RECORD_COLLECTIVE ? peer->set->coll.receives.count
+                                                 : tryst_posted.count || peer->arrival.request;
+}
+
 bool tryst_records_take(struct tryst_link *link, const struct tryst_record *record)
 {
     struct tryst_peer *peer = link->owner;
@@ -163,12 +169,14 @@ bool tryst_records_take(struct tryst_link *link, const struct tryst_record *reco
         return true;
     if (unlikely(peer->vc->state == MPIDI_VC_STATE_INACTIVE))
         MPIDI_CHANGE_VC_STATE(peer->vc, ACTIVE);
-    bool awaited = tryst_posted.count || peer->arrival.request;
+    bool awaited = is_any_awaited(peer, record);
     if (unlikely(!(record->kind == TRYST_RECORD_MESSAGE ? tryst_arrival_take_message(peer, record)
-                                                        : take_other(peer, record)))) {
+                   : record->kind == TRYST_RECORD_COLLECTIVE
+                       ? tryst_coll_take(&peer->set->coll, &peer->coll, record)
+                       : take_other(peer, record)))) {
         tryst_fail("it sent a malformed packet");
         tryst_peer_link_broke(link);
     }
     /* After the last message that is awaited, the next had better wait for its receive. */
-    return !awaited || tryst_posted.count || peer->arrival.request;
+    return !awaited || is_any_awaited(peer, record);
 }

@@ -25,42 +25,47 @@ static bool begin_receive(struct tryst_peer *peer, MPIR_Request *request, size_t
     return state->transfer;
 }
 
-static void end_carrier(MPIR_Request *carrier, bool succeeded)
-{
-    struct tryst_rma_message *message = tryst_request_of(carrier)->carried;
-    MPIR_Request_free(carrier);
-    if (message)
-        tryst_rma_transfer_ended(message, succeeded);
-    MPIDI_CH3_Progress_signal_completion();
-}
-
-static MPIR_Request *create_carrier(struct tryst_rma_message *message, bool sending,
-                                    struct tryst_buffer buffer)
+static MPIR_Request *create_carrier(struct tryst_cargo cargo, bool sending)
 {
     MPIR_Request *carrier = MPIR_Request_create(MPIR_REQUEST_KIND__UNDEFINED);
     MPIDI_Request_set_type(carrier, (sending ? MPIDI_REQUEST_TYPE_SEND : MPIDI_REQUEST_TYPE_RECV));
     carrier->dev.partner_request = nullptr;
     *tryst_request_of(carrier) = (struct tryst_request){
-        .send.body = buffer, .carried = message, .transfer_ended = end_carrier};
+        .send.body = cargo.buffer, .carried = cargo.owner, .transfer_ended = cargo.ended};
     return carrier;
 }
 
-uint32_t tryst_carrier_send(struct tryst_rma_peer *peer, struct tryst_rma_message *message,
-                            struct tryst_buffer buffer, void *cookie, size_t *cookie_size)
+void *tryst_carrier_free(MPIR_Request *carrier)
 {
-    MPIR_Request *carrier = create_carrier(message, true, buffer);
-    begin_send(peer->link->owner, carrier, cookie, cookie_size);
+    void *owner = tryst_request_of(carrier)->carried;
+    MPIR_Request_free(carrier);
+    MPIDI_CH3_Progress_signal_completion();
+    return owner;
+}
+
+uint32_t tryst_carrier_send(struct tryst_peer *peer, struct tryst_cargo cargo, void *cookie,
+                            size_t *cookie_size)
+{
+    MPIR_Request *carrier = create_carrier(cargo, true);
+    begin_send(peer, carrier, cookie, cookie_size);
     return (uint32_t) carrier->handle;
 }
 
-bool tryst_carrier_receive(struct tryst_rma_peer *peer, struct tryst_rma_message *message,
-                           struct tryst_buffer buffer, uint32_t sender, const void *cookie,
-                           size_t cookie_size)
+static void end_declined(MPIR_Request *carrier, bool succeeded)
 {
-    MPIR_Request *carrier = create_carrier(message, false, buffer);
+    (void) succeeded;
+    tryst_carrier_free(carrier);
+}
+
+bool tryst_carrier_receive(struct tryst_peer *peer, struct tryst_cargo cargo, uint32_t sender,
+                           const void *cookie, size_t cookie_size)
+{
+    if (!cargo.owner)
+        cargo.ended = end_declined;
+    MPIR_Request *carrier = create_carrier(cargo, false);
     carrier->ch.lmt_req_id = (MPI_Request) sender;
-    carrier->ch.lmt_data_sz = (intptr_t) buffer.size;
-    if (begin_receive(peer->link->owner, carrier, buffer.size, cookie, cookie_size))
+    carrier->ch.lmt_data_sz = (intptr_t) cargo.buffer.size;
+    if (begin_receive(peer, carrier, cargo.buffer.size, cookie, cookie_size))
         return true;
     MPIR_Request_free(carrier);
     return false;

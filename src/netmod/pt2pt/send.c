@@ -84,24 +84,13 @@ INLINE bool may_wait(struct tryst_peer *peer, const struct message *message, siz
            peer->stream.link->transport->costly_flush && tryst_packet_joins_burst(peer, size);
 }
 
-INLINE uint64_t word_with(uint32_t first, uint32_t second)
-{
-    union {
-        uint32_t halves[2];
-        uint64_t whole;
-    } word = {{first, second}};
-    return word.whole;
-}
-
 /* Returns whether it did. */
 INLINE bool write_whole(struct tryst_peer *peer, const struct message *message, const void *data,
                         size_t size, MPIR_Request **request)
 {
-    /* Reading words that were stored in halves would wait for all earlier stores, among them the
-     * last message's to another core. */
     uint64_t header[] = {
-        word_with((uint32_t) message->tag, (uint32_t) message->comm->rank),
-        word_with(wire_context_of(message), *request ? (uint32_t) (*request)->handle : 0)};
+        tryst_word_with((uint32_t) message->tag, (uint32_t) message->comm->rank),
+        tryst_word_with(wire_context_of(message), *request ? (uint32_t) (*request)->handle : 0)};
     static_assert(sizeof header == TRYST_SHORT_HEADER, "it is the start of a tryst_wire_message");
     enum tryst_status status =
         tryst_packet_write(peer, request, TRYST_RECORD_MESSAGE, header, sizeof header, data, size);

@@ -113,6 +113,28 @@ static void complete_request(void *request, int mpi_errno)
         tryst_request_fail(request, mpi_errno);
 }
 
+static void end_transfer(MPIR_Request *carrier, bool succeeded)
+{
+    tryst_rma_transfer_ended(tryst_carrier_free(carrier), succeeded);
+}
+
+static uint32_t send_data(struct tryst_rma_peer *peer, struct tryst_rma_message *message,
+                          struct tryst_buffer buffer, void *cookie, size_t *cookie_size)
+{
+    return tryst_carrier_send(peer->link->owner,
+                              (struct tryst_cargo){buffer, message, end_transfer}, cookie,
+                              cookie_size);
+}
+
+static bool receive_data(struct tryst_rma_peer *peer, struct tryst_rma_message *message,
+                         struct tryst_buffer buffer, uint32_t sender, const void *cookie,
+                         size_t cookie_size)
+{
+    return tryst_carrier_receive(peer->link->owner,
+                                 (struct tryst_cargo){buffer, message, end_transfer}, sender,
+                                 cookie, cookie_size);
+}
+
 void tryst_rma_start(struct tryst_peers *all_peers)
 {
     static const struct tryst_rma_callbacks callbacks = {.error = error_of,
@@ -128,8 +150,8 @@ void tryst_rma_start(struct tryst_peers *all_peers)
                                                          .create_request = create_request,
                                                          .complete_request = complete_request,
                                                          .find_reduction = tryst_reduction_find,
-                                                         .send = tryst_carrier_send,
-                                                         .receive = tryst_carrier_receive};
+                                                         .send = send_data,
+                                                         .receive = receive_data};
     peers = all_peers;
     tryst_windows_open(&peers->windows, &callbacks, tryst_settings()->protocol != TRYST_COPY);
 }

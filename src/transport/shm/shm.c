@@ -40,7 +40,7 @@ struct neighbour {
 struct tryst_shm {
     const struct tryst_listener *listener;
     const struct tryst_doorbell *bell;
-    struct tryst_node *node;
+    struct tryst_coll_buffer *coll_buffers;
     struct tryst_mailbox *mailbox;
     unsigned rank, ranks;
     bool has_membarrier, owes_membarrier;
@@ -72,9 +72,7 @@ static size_t mailbox_size(unsigned ranks)
 
 static size_t mailbox_offset(unsigned ranks, unsigned rank)
 {
-    return tryst_round_up(sizeof(struct tryst_node) + ranks * sizeof(struct tryst_coll_buffer),
-                          TRYST_APART) +
-           rank * mailbox_size(ranks);
+    return ranks * sizeof(struct tryst_coll_buffer) + rank * mailbox_size(ranks);
 }
 
 static size_t fastbox_offset(unsigned ranks, unsigned reader, unsigned writer)
@@ -143,11 +141,17 @@ static bool write_record(struct tryst_link *link, enum tryst_record_kind kind, c
     return write_whole(link, (struct tryst_record){kind, header, TRYST_SHORT_HEADER, data, size});
 }
 
+static void wake(struct tryst_link *link)
+{
+    notify(TRYST_CONTAINER(link, struct neighbour, link));
+}
+
 const struct tryst_transport tryst_shm_transport = {.memory = &tryst_attach_memory,
                                                     .shared_memory = true,
                                                     .claim = claim,
                                                     .publish = publish,
-                                                    .write = write_record};
+                                                    .write = write_record,
+                                                    .wake = wake};
 
 static void attach_neighbour(struct tryst_shm *shm, char *segment, unsigned rank)
 {
@@ -168,8 +172,8 @@ static void attach_neighbour(struct tryst_shm *shm, char *segment, unsigned rank
                                           .peer_offers = neighbour->boxes.in.box->offers};
 }
 
-struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank, bool threaded,
-                                 const struct tryst_listener *listener,
+struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank,
+                                 struct tryst_domain domain, const struct tryst_listener *listener,
                                  const struct tryst_doorbell *bell)
 {
     size_t size = sizeof(struct tryst_shm) + ranks * sizeof(struct neighbour);
@@ -182,9 +186,8 @@ struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank, b
     shm->token = tryst_random();
     shm->polled = tryst_alloc(ranks * sizeof(struct neighbour *));
     shm->mailbox = (void *) ((char *) segment + mailbox_offset(ranks, rank));
-    shm->node = segment;
-    if (threaded)
-        shm->node->threaded = true;
+    shm->coll_buffers = segment;
+    shm->mailbox->domain = domain;
     shm->mailbox->process = tryst_attach_introduce(&shm->token);
     shm->mailbox->doorbell = bell->name;
     for (unsigned other = 0; other < ranks; other++)
@@ -206,12 +209,12 @@ struct tryst_link *tryst_shm_link(struct tryst_shm *shm, unsigned rank)
 
 struct tryst_coll_buffer *tryst_shm_coll_buffers(const struct tryst_shm *shm)
 {
-    return shm->node->coll_buffers;
+    return shm->coll_buffers;
 }
 
-bool tryst_shm_is_threaded(const struct tryst_shm *shm)
+struct tryst_domain tryst_shm_domain(const struct tryst_shm *shm, unsigned rank)
 {
-    return shm->node->threaded;
+    return (rank == shm->rank ? shm->mailbox : shm->neighbours[rank].mailbox)->domain;
 }
 
 void tryst_shm_notify_all(struct tryst_shm *shm)

@@ -12,15 +12,14 @@ extern const struct tryst_transport tryst_shm_transport;
 size_t tryst_shm_segment_size(unsigned ranks);
 
 /* The segment starts as zeros. Every rank must have opened it before any uses a link. */
-struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank, bool threaded,
-                                 const struct tryst_listener *listener,
+struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank,
+                                 struct tryst_domain domain, const struct tryst_listener *listener,
                                  const struct tryst_doorbell *bell);
 void tryst_shm_close(struct tryst_shm *shm);
 struct tryst_link *tryst_shm_link(struct tryst_shm *shm, unsigned rank);
 /* By local rank. */
 struct tryst_coll_buffer *tryst_shm_coll_buffers(const struct tryst_shm *shm);
-/* Whether some rank of the node is. */
-bool tryst_shm_is_threaded(const struct tryst_shm *shm);
+struct tryst_domain tryst_shm_domain(const struct tryst_shm *shm, unsigned rank);
 /* Wakes the neighbours, as a record would. */
 void tryst_shm_notify_all(struct tryst_shm *shm);
 /* The bytes that one fastbox holds. */
