@@ -32,7 +32,8 @@ noinst_LTLIBRARIES += libtrystexports.la
 mpi_convenience_libs += libtrystexports.la
 libtrystexports_la_CPPFLAGS = $(libtryst_la_CPPFLAGS)
 libtrystexports_la_CFLAGS = $(tryst_cflags)
-libtrystexports_la_SOURCES = %D%/src/netmod/pt2pt/exports.c %D%/src/netmod/rma/exports.c
+libtrystexports_la_SOURCES = %D%/src/netmod/coll/exports.c \
+    %D%/src/netmod/pt2pt/exports.c %D%/src/netmod/rma/exports.c
 
 libtrystcore_la_CPPFLAGS = $(tryst_cppflags)
 libtrystcore_la_CFLAGS = $(tryst_cflags)

@@ -3,12 +3,6 @@
 #include "step.h"
 #include "tryst/counters.h"
 
-enum {
-    CELLS_PER_ROUND = 48,
-    CELLS_PER_SEND_MIN = 2,
-    CELLS_PER_SEND_MAX = 16 /* more fall out of the cores' own caches */
-};
-
 void tryst_coll_open(struct tryst_coll_engine *engine, const struct tryst_coll_callbacks *callbacks,
                      struct tryst_coll_buffer *own_buffer)
 {
@@ -86,35 +80,41 @@ void tryst_coll_revoke(struct tryst_coll_group *group)
     drop_context(group->engine, group->entry.envelope.context);
 }
 
+static inline void give_number(struct tryst_coll_call *call)
+{
+    struct tryst_coll_group *group = call->group;
+    uint32_t number = group->calls[call->is_persistent]++ & TRYST_NUMBER_MASK;
+    call->is_registered = true;
+    call->starts = 0;
+    call->error = group->is_revoked ? TRYST_COLL_REVOKED : TRYST_COLL_SUCCESS;
+    tryst_match_add(
+        &call->engine->calls, &call->entry,
+        (struct tryst_envelope){(int32_t) number | (call->is_persistent ? TRYST_PERSISTENT_TAG : 0),
+                                0, group->entry.envelope.context});
+}
+
 void tryst_coll_call_init(struct tryst_coll_call *call, struct tryst_coll_group *group,
                           bool is_persistent)
 {
-    struct tryst_coll_engine *engine = group->engine;
-    uint32_t number = group->calls[is_persistent]++ & TRYST_NUMBER_MASK;
     /* In parts: for the whole, compilers pick a string instruction that is slow to start. */
     memset(&call->commutes, 0,
            offsetof(struct tryst_coll_call, readiness) -
                offsetof(struct tryst_coll_call, commutes));
-    call->engine = engine;
+    call->engine = group->engine;
     call->group = group;
     call->is_persistent = is_persistent;
-    call->is_registered = true;
-    call->error = group->is_revoked ? TRYST_COLL_REVOKED : TRYST_COLL_SUCCESS;
-    engine->plans++;
-    tryst_match_add(
-        &engine->calls, &call->entry,
-        (struct tryst_envelope){(int32_t) number | (is_persistent ? TRYST_PERSISTENT_TAG : 0), 0,
-                                group->entry.envelope.context});
+    call->engine->plans++;
+    give_number(call);
 }
 
-static bool drop_leftovers(struct tryst_coll_call *call)
+static inline bool drop_leftovers(struct tryst_coll_call *call)
 {
     struct tryst_envelope pattern = call->entry.envelope;
     pattern.source = TRYST_ANY_SOURCE;
     return call->engine->early.count && tryst_coll_drop_early(call->engine, pattern);
 }
 
-static void unregister(struct tryst_coll_call *call)
+static inline void unregister(struct tryst_coll_call *call)
 {
     tryst_match_remove(&call->engine->calls, &call->entry);
     call->is_registered = false;
@@ -152,16 +152,13 @@ void tryst_coll_transfer_ended(struct tryst_step *step, bool succeeded)
 
 static inline void begin_round(struct tryst_coll_call *call)
 {
-    unsigned sends = 0;
-    uint32_t end = call->round_end;
-    do {
-        call->steps[end].state = (struct tryst_step_state){};
-        sends += call->steps[end].kind == TRYST_STEP_SEND;
-    } while (++end < call->step_count && !call->steps[end].begins_round);
+    struct tryst_step *steps = call->steps;
+    uint32_t end = call->round_end, count = call->step_count;
+    do
+        steps[end].state = (struct tryst_step_state){};
+    while (++end < count && !steps[end].begins_round);
     call->round_end = end;
-    call->cells_per_send = sends * CELLS_PER_SEND_MAX <= CELLS_PER_ROUND
-                               ? CELLS_PER_SEND_MAX
-                               : (unsigned) tryst_max(CELLS_PER_ROUND / sends, CELLS_PER_SEND_MIN);
+    call->cells_per_send = 0;
     tryst_counters.collective_rounds++;
 }
 
@@ -189,16 +186,20 @@ static inline void run_step(struct tryst_step *step, struct tryst_pass *pass)
 static inline bool run_rounds(struct tryst_coll_call *call, struct tryst_pass *pass)
 {
     while (!call->error) {
-        if (call->first_unfinished == call->step_count)
-            return true;
-        if (call->first_unfinished == call->round_end)
+        if (call->first_unfinished == call->round_end) {
+            if (call->round_end == call->step_count)
+                return true;
             begin_round(call);
-        for (uint32_t index = call->first_unfinished; index < call->round_end && !call->error;
-             index++) {
-            struct tryst_step *step = &call->steps[index];
+        }
+        struct tryst_step *first = &call->steps[call->first_unfinished],
+                          *end = &call->steps[call->round_end];
+        for (struct tryst_step *step = first; step < end; step++) {
             if (!step->state.is_finished)
                 run_step(step, pass);
-            call->first_unfinished += index == call->first_unfinished && step->state.is_finished;
+            if (step == first && step->state.is_finished) {
+                first++;
+                call->first_unfinished++;
+            }
         }
         if (call->first_unfinished < call->round_end)
             break;
@@ -245,7 +246,8 @@ static inline void end(struct tryst_coll_call *call)
 }
 
 /* Returns whether it has ended. */
-static bool advance(struct tryst_coll_call *call, struct tryst_pass *pass)
+[[gnu::always_inline]] static inline bool advance(struct tryst_coll_call *call,
+                                                  struct tryst_pass *pass)
 {
     call->is_advancing = true; /* the program's function runs without the lock */
     bool has_ended = run_rounds(call, pass);
@@ -265,6 +267,8 @@ static bool advance(struct tryst_coll_call *call, struct tryst_pass *pass)
 
 bool tryst_coll_start(struct tryst_coll_call *call)
 {
+    if (!call->is_registered)
+        give_number(call);
     call->is_active = true;
     call->used_cells = call->went_past_cache = false;
     call->first_unfinished = call->round_end = 0;

@@ -96,12 +96,14 @@ struct tryst_coll_call {
     struct tryst_edge *targets;
     uint32_t step_count, step_room, target_count, target_room;
     struct tryst_scratch *scratch;
+    size_t scratch_size;
     /* Its run: */
     enum tryst_coll_error error; /* a persistent call keeps it */
     bool is_active, is_ready, is_advancing, is_registered, has_given_notice;
     bool used_cells, went_past_cache;
     uint32_t first_unfinished, round_end;
-    unsigned cells_per_send, transfers, checks;
+    unsigned cells_per_send; /* in this round; 0 until one is needed */
+    unsigned transfers, checks;
     uint64_t starts;
     TAILQ_ENTRY(tryst_coll_call) readiness;
     struct tryst_match_entry entry; /* by its context and number */
@@ -123,7 +125,8 @@ void tryst_coll_revoke(struct tryst_coll_group *group);
 void tryst_coll_call_init(struct tryst_coll_call *call, struct tryst_coll_group *group,
                           bool is_persistent);
 void tryst_coll_call_free(struct tryst_coll_call *call);
-/* Returns whether it has ended already. */
+/* Returns whether it has ended already. One that is not persistent may start again after a
+ * success, as the next call of its group. */
 bool tryst_coll_start(struct tryst_coll_call *call);
 /* It ends when nothing uses its buffers any more. */
 void tryst_coll_fail(struct tryst_coll_call *call, enum tryst_coll_error error);

@@ -14,6 +14,7 @@ void *tryst_plan_scratch(struct tryst_coll_call *call, size_t size)
     struct tryst_scratch *scratch = tryst_coll_memory_take(memory, sizeof *scratch);
     *scratch = (struct tryst_scratch){call->scratch, tryst_coll_memory_take(memory, size), size};
     call->scratch = scratch;
+    call->scratch_size += size;
     return scratch->block;
 }
 

@@ -109,13 +109,6 @@ static inline void use(struct tryst_step *step, const struct piece *piece)
     release_cell(piece);
 }
 
-void tryst_step_unpost(struct tryst_step *step)
-{
-    if (step->state.is_posted)
-        tryst_match_remove(&step->call->engine->receives, &step->entry);
-    step->state.is_posted = false;
-}
-
 static inline bool fits(const struct tryst_step *step, const struct piece *piece)
 {
     const struct tryst_wire_coll *header = &piece->header;
@@ -224,8 +217,9 @@ static bool read_long_header(struct piece *piece, const struct tryst_record *rec
                : header->offset <= header->size && piece->size <= header->size - header->offset;
 }
 
-bool tryst_coll_take(struct tryst_coll_engine *engine, struct tryst_coll_peer *peer,
-                     const struct tryst_record *record)
+[[gnu::noinline]] static bool take_anything(struct tryst_coll_engine *engine,
+                                            struct tryst_coll_peer *peer,
+                                            const struct tryst_record *record)
 {
     struct piece piece = {
         {.size = record->data_size}, peer, nullptr, record->data, record->data_size};
@@ -252,6 +246,32 @@ bool tryst_coll_take(struct tryst_coll_engine *engine, struct tryst_coll_peer *p
         return true;
     }
     keep_early(engine, &piece);
+    return true;
+}
+
+/* The commonest case, in the fewest steps: all the data, for the step that has waited longest. */
+bool tryst_coll_take(struct tryst_coll_engine *engine, struct tryst_coll_peer *peer,
+                     const struct tryst_record *record)
+{
+    struct tryst_match_entry *entry = TAILQ_FIRST(&engine->receives.entries);
+    if (!entry || record->header_size != TRYST_SHORT_COLL_HEADER ||
+        memcmp(record->header, &entry->envelope, sizeof entry->envelope) != 0)
+        return take_anything(engine, peer, record);
+    struct tryst_step *step = TRYST_CONTAINER(entry, struct tryst_step, entry);
+    struct tryst_coll_call *call = step->call;
+    if (memcmp((const char *) record->header + offsetof(struct tryst_wire_coll, signature),
+               &call->signature, sizeof call->signature) != 0 ||
+        record->data_size != step->data.size || step->data.items.map || step->state.has_begun ||
+        !step->state.is_up_to_date || (step->side != TRYST_ALONE && call->calls_program) ||
+        tryst_step_allowance(step) != SIZE_MAX)
+        return take_anything(engine, peer, record);
+    if (step->side == TRYST_ALONE)
+        tryst_copy_small(step->data.items.base, record->data, record->data_size);
+    else
+        combine(step, record->data, 0, record->data_size);
+    step->state.is_finished = true;
+    tryst_step_unpost(step);
+    tryst_coll_make_ready(call);
     return true;
 }
 

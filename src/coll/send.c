@@ -67,17 +67,6 @@ static bool write_piece(struct tryst_step *step, struct tryst_coll_peer *peer,
     return true;
 }
 
-/* The commonest case, in the fewest stores. */
-static inline bool write_short(const struct tryst_step *step, struct tryst_link *link)
-{
-    struct tryst_envelope envelope = envelope_for(step, step->state.next_target);
-    uint64_t header[] = {tryst_word_with((uint32_t) envelope.tag, (uint32_t) envelope.source),
-                         tryst_word_with(envelope.context, step->call->signature)};
-    static_assert(sizeof header == TRYST_SHORT_COLL_HEADER, "it is the start of a tryst_wire_coll");
-    return link->transport->write(link, TRYST_RECORD_COLLECTIVE, header, sizeof header,
-                                  step->data.items.base, step->data.size);
-}
-
 static bool announce_cell(const struct tryst_step *step, struct tryst_link *link)
 {
     unsigned reader = step->state.next_target;
@@ -126,6 +115,23 @@ static size_t cell_piece_size(size_t size)
                      tryst_max(PIECE_MIN, tryst_round_up(size / 4, TRYST_KIB)));
 }
 
+static unsigned cells_per_send(struct tryst_coll_call *call)
+{
+    enum {
+        PER_ROUND = 48,
+        PER_SEND_MIN = 2,
+        PER_SEND_MAX = 16 /* more fall out of the cores' own caches */
+    };
+    if (call->cells_per_send)
+        return call->cells_per_send;
+    size_t sends = 0;
+    for (uint32_t index = call->first_unfinished; index < call->round_end; index++)
+        sends += call->steps[index].kind == TRYST_STEP_SEND;
+    size_t share = PER_ROUND / tryst_max(sends, 1);
+    return call->cells_per_send =
+               (unsigned) tryst_min(tryst_max(share, PER_SEND_MIN), PER_SEND_MAX);
+}
+
 enum readiness { PREPARED, WAITING, BLOCKED, BY_RENDEZVOUS };
 
 /* `peer` is the first target. */
@@ -138,7 +144,7 @@ static enum readiness prepare_piece(struct tryst_step *step, struct tryst_coll_p
         if (moved + step->send.piece_size > allowed)
             return WAITING;
         step->send.cell =
-            tryst_cells_take(&call->engine->cells, step, &step->send.cells, call->cells_per_send);
+            tryst_cells_take(&call->engine->cells, step, &step->send.cells, cells_per_send(call));
         if (step->send.cell != TRYST_NO_CELL) {
             fill_cell(step, peer);
             return PREPARED;
@@ -180,16 +186,6 @@ static inline bool begin_piece(struct tryst_step *step, struct tryst_coll_peer *
     return readiness == PREPARED;
 }
 
-static inline bool write_to(struct tryst_step *step, struct tryst_coll_peer *peer,
-                            struct tryst_pass *pass)
-{
-    if (step->send.cell != TRYST_NO_CELL)
-        return announce_cell(step, peer->link);
-    return step->data.size <= IN_RECORD_MAX && peer->buffer && !step->data.items.map
-               ? write_short(step, peer->link)
-               : write_piece(step, peer, pass);
-}
-
 static inline void send_pieces(struct tryst_step *step, struct tryst_pass *pass)
 {
     struct tryst_step_state *state = &step->state;
@@ -201,7 +197,8 @@ static inline void send_pieces(struct tryst_step *step, struct tryst_pass *pass)
         }
         if (!state->is_staged && !begin_piece(step, peer, pass))
             return;
-        if (!write_to(step, peer, pass)) {
+        if (!(step->send.cell == TRYST_NO_CELL ? write_piece(step, peer, pass)
+                                               : announce_cell(step, peer->link))) {
             pass->is_blocked = true;
             return;
         }
@@ -240,7 +237,7 @@ static bool is_followed_alike(const struct tryst_step *step)
            target_of(next, 0).member == target_of(step, 0).member;
 }
 
-void tryst_step_send(struct tryst_step *step, struct tryst_pass *pass)
+[[gnu::noinline]] static void send_anything(struct tryst_step *step, struct tryst_pass *pass)
 {
     struct tryst_step_state *state = &step->state;
     send_pieces(step, pass);
@@ -252,4 +249,34 @@ void tryst_step_send(struct tryst_step *step, struct tryst_pass *pass)
         pass->is_blocked = true;
     else
         state->is_finished = tryst_step_allowance(step) == SIZE_MAX;
+}
+
+/* The commonest case, in the fewest steps. What it leaves, send_anything takes up at that target.
+ */
+static inline bool send_short_in_node(struct tryst_step *step)
+{
+    const struct tryst_coll_call *call = step->call;
+    for (unsigned index = step->state.next_target; index < step->send.target_count; index++) {
+        const struct tryst_coll_peer *peer = reach(step, index);
+        struct tryst_envelope envelope = envelope_for(step, index);
+        uint64_t header[] = {tryst_word_with((uint32_t) envelope.tag, (uint32_t) envelope.source),
+                             tryst_word_with(envelope.context, call->signature)};
+        static_assert(sizeof header == TRYST_SHORT_COLL_HEADER, "it starts a tryst_wire_coll");
+        if (!peer || !peer->buffer ||
+            !peer->link->transport->write(peer->link, TRYST_RECORD_COLLECTIVE, header,
+                                          sizeof header, step->data.items.base, step->data.size)) {
+            step->state.next_target = (uint8_t) index;
+            return false;
+        }
+    }
+    return true;
+}
+
+void tryst_step_send(struct tryst_step *step, struct tryst_pass *pass)
+{
+    if (step->data.size <= IN_RECORD_MAX && !step->data.items.map && !step->state.has_begun &&
+        tryst_step_allowance(step) == SIZE_MAX && send_short_in_node(step))
+        step->state.is_finished = true;
+    else
+        send_anything(step, pass);
 }

@@ -84,6 +84,13 @@ static inline void tryst_coll_make_ready(struct tryst_coll_call *call)
     call->engine->ready_count++;
 }
 
+static inline void tryst_step_unpost(struct tryst_step *step)
+{
+    if (step->state.is_posted)
+        tryst_match_remove(&step->call->engine->receives, &step->entry);
+    step->state.is_posted = false;
+}
+
 /* One pass over the steps of a round. */
 struct tryst_pass {
     bool may_call_program;
@@ -102,7 +109,6 @@ void tryst_pass_flush(struct tryst_coll_engine *engine, struct tryst_pass *pass)
 /* receive.c */
 void tryst_step_receive(struct tryst_step *step, struct tryst_pass *pass);
 void tryst_step_combine(struct tryst_step *step, struct tryst_pass *pass);
-void tryst_step_unpost(struct tryst_step *step);
 /* Drops the early records that match. Returns whether any had data. */
 bool tryst_coll_drop_early(struct tryst_coll_engine *engine, struct tryst_envelope pattern);
 void tryst_coll_disown_early(struct tryst_coll_engine *engine, const struct tryst_coll_peer *peer);

@@ -89,8 +89,10 @@ struct tryst_coll_group *tryst_collectives_add_group(MPIR_Comm *comm)
 static int remove_group(MPIR_Comm *comm, void *unused)
 {
     (void) unused;
-    if (comm->dev.tryst.collectives)
-        tryst_coll_remove_group(comm->dev.tryst.collectives);
+    if (!comm->dev.tryst.collectives)
+        return MPI_SUCCESS;
+    tryst_collectives_forget(comm);
+    tryst_coll_remove_group(comm->dev.tryst.collectives);
     comm->dev.tryst.collectives = nullptr;
     return MPI_SUCCESS;
 }

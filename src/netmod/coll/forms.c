@@ -6,34 +6,26 @@
 #include "netmod/progress/loop.h"
 #include "tryst/counters.h"
 
-enum { CALLS_PER_POLL = 1024 };
+enum { CALLS_PER_POLL = 1024, KEPT_STEPS_MAX = 64, KEPT_SCRATCH_MAX = 16 * 1024 };
 
 struct tryst_held_type {
     struct tryst_held_type *next;
     MPIR_Datatype *type;
 };
 
-static inline void begin(struct tryst_collective *collective, MPIR_Comm *comm, bool is_blocking,
-                         bool is_persistent)
+struct tryst_collective *tryst_recent_collectives[1 << TRYST_RECENT_BITS];
+
+struct tryst_collective *tryst_collective_create(const struct tryst_collective_key *key,
+                                                 bool is_persistent)
 {
-    tryst_coll_call_init(&collective->call, tryst_group_of(comm), is_persistent);
-    collective->comm = comm;
-    collective->is_blocking = is_blocking;
+    struct tryst_coll_group *group = tryst_group_of(key->comm);
+    struct tryst_collective *collective =
+        tryst_coll_memory_take(&group->engine->memory, sizeof *collective);
+    tryst_coll_call_init(&collective->call, group, is_persistent);
+    collective->key = *key;
     collective->is_abandoned = false;
     collective->held_op = nullptr;
     collective->held_types = nullptr;
-}
-
-void tryst_collective_begin_blocking(struct tryst_collective *collective, MPIR_Comm *comm)
-{
-    begin(collective, comm, true, false);
-}
-
-struct tryst_collective *tryst_collective_create(MPIR_Comm *comm, bool is_persistent)
-{
-    struct tryst_collective *collective =
-        tryst_coll_memory_take(&tryst_group_of(comm)->engine->memory, sizeof *collective);
-    begin(collective, comm, false, is_persistent);
     return collective;
 }
 
@@ -91,27 +83,46 @@ void tryst_collective_set_operation(struct tryst_collective *collective, MPI_Op 
     collective->call.commutes = true;
 }
 
-static inline void release(struct tryst_collective *collective)
+static void destroy(struct tryst_collective *collective)
 {
     for (struct tryst_held_type *held = collective->held_types; held; held = held->next)
         MPIR_Datatype_ptr_release(held->type);
     if (collective->held_op)
         MPIR_Op_ptr_release(collective->held_op);
     tryst_coll_call_free(&collective->call);
+    tryst_coll_memory_give(&collective->call.engine->memory, collective, sizeof *collective);
 }
 
-static void destroy(struct tryst_collective *collective)
+/* For one that has ended, and is not persistent. */
+static inline void retire(struct tryst_collective *collective)
 {
-    release(collective);
-    tryst_coll_memory_give(&collective->call.engine->memory, collective, sizeof *collective);
+    const struct tryst_coll_call *call = &collective->call;
+    if (!collective->key.is_whole || call->error || call->scratch_size > KEPT_SCRATCH_MAX ||
+        call->step_count > KEPT_STEPS_MAX) {
+        destroy(collective);
+        return;
+    }
+    struct tryst_collective **slot = tryst_recent_slot(collective->key);
+    if (*slot)
+        destroy(*slot);
+    *slot = collective;
+}
+
+void tryst_collectives_forget(const MPIR_Comm *comm)
+{
+    for (size_t i = 0; i < TRYST_COUNT_OF(tryst_recent_collectives); i++)
+        if (tryst_recent_collectives[i] && tryst_recent_collectives[i]->key.comm == comm) {
+            destroy(tryst_recent_collectives[i]);
+            tryst_recent_collectives[i] = nullptr;
+        }
 }
 
 [[gnu::noinline]] static int error_of(const struct tryst_collective *collective)
 {
     enum tryst_coll_error error = collective->call.error;
-    if (error == TRYST_COLL_REVOKED || collective->comm->revoked)
+    if (error == TRYST_COLL_REVOKED || collective->key.comm->revoked)
         return tryst_revoked_error();
-    if (error == TRYST_COLL_DEAD_MEMBER || tryst_has_lost_member(collective->comm)) {
+    if (error == TRYST_COLL_DEAD_MEMBER || tryst_has_lost_member(collective->key.comm)) {
         tryst_fail("a member of this collective has died, or cannot be reached");
         return tryst_mpi_error(MPIX_ERR_PROC_FAILED);
     }
@@ -165,10 +176,11 @@ static inline int await(struct tryst_coll_call *call)
 
 int tryst_collective_run(struct tryst_collective *collective)
 {
+    collective->request = nullptr;
     int mpi_errno = start(collective) ? MPI_SUCCESS : await(&collective->call);
     if (!mpi_errno)
         mpi_errno = outcome_of(collective);
-    release(collective);
+    retire(collective);
     return mpi_errno;
 }
 
@@ -176,7 +188,9 @@ static void complete(struct tryst_collective *collective)
 {
     MPIR_Request *request = collective->request;
     request->status.MPI_ERROR = outcome_of(collective);
-    if (!collective->call.is_persistent || collective->is_abandoned)
+    if (!collective->call.is_persistent)
+        retire(collective);
+    else if (collective->is_abandoned)
         destroy(collective);
     tryst_request_complete(request);
 }
@@ -184,7 +198,7 @@ static void complete(struct tryst_collective *collective)
 void tryst_collective_ended(struct tryst_coll_call *call)
 {
     struct tryst_collective *collective = TRYST_CONTAINER(call, struct tryst_collective, call);
-    if (collective->is_blocking)
+    if (!collective->request)
         MPIDI_CH3_Progress_signal_completion(); /* its thread may be asleep */
     else
         complete(collective);
@@ -195,7 +209,7 @@ int tryst_collective_start(struct tryst_collective *collective, MPIR_Request **r
     MPIR_Request *started = tryst_request_create(MPIR_REQUEST_KIND__COLL);
     MPIDI_Request_set_type(started, MPIDI_REQUEST_TYPE_SEND);
     started->u.nbc.coll.host_sendbuf = started->u.nbc.coll.host_recvbuf = nullptr;
-    tryst_request_set_comm(started, collective->comm);
+    tryst_request_set_comm(started, collective->key.comm);
     *request = collective->request = started;
     if (start(collective))
         complete(collective);
@@ -207,8 +221,8 @@ int tryst_collective_start(struct tryst_collective *collective, MPIR_Request **r
 int tryst_collective_persist(struct tryst_collective *collective, MPIR_Request **request)
 {
     MPIR_Request *persistent = MPIR_Request_create(MPIR_REQUEST_KIND__PREQUEST_COLL);
-    tryst_request_set_comm(persistent, collective->comm);
-    MPIR_Comm_save_inactive_request(collective->comm, persistent);
+    tryst_request_set_comm(persistent, collective->key.comm);
+    MPIR_Comm_save_inactive_request(collective->key.comm, persistent);
     persistent->u.persist_coll.sched_type = MPIR_SCHED_INVALID;
     persistent->u.persist_coll.sched = collective;
     persistent->u.persist_coll.real_request = nullptr;
