@@ -111,6 +111,7 @@ struct tryst_wire_receipt {
 
 enum tryst_coll_verb {
     TRYST_COLL_DATA,       /* the record holds a piece */
+    TRYST_COLL_SAMPLE,     /* the same, and a cell takes the time that reading it took */
     TRYST_COLL_CELL,       /* a cell of the sender's holds it; detail: its size */
     TRYST_COLL_RENDEZVOUS, /* for the rest; the record holds the cookie; detail: the sender's id */
     /* In these two, the offset says how often the call has been started. */

@@ -6,7 +6,8 @@ enum {
     /* Looking at cells costs a trip between cores, but one for all of them. */
     RECLAIM_AT = 8,
     SMALLEST_CLASS = 10, /* log2 of the size */
-    BOTH_METHODS = 3,
+    IN_CELLS = 1 << TRYST_STORE_IN_CELL | 1 << TRYST_STORE_PAST_CACHE,
+    ALL_METHODS = IN_CELLS | 1 << TRYST_STORE_IN_RECORD,
     UNTIMED_RUN = 31
 };
 
@@ -24,10 +25,15 @@ static void learn(const struct tryst_cell_use *use, uint64_t readers_work)
 {
     struct tryst_store_choice *choice = use->timed_for;
     uint64_t time = use->work + readers_work * use->readers;
-    if (use->past_cache) /* the data takes a longer way, which is not timed */
-        time += time / 8;
-    tryst_chooser_learn(&choice->chooser, use->past_cache, time, use->size, 1);
-    choice->past_cache = tryst_chooser_best(&choice->chooser, BOTH_METHODS);
+    tryst_chooser_learn(&choice->chooser, use->method, time, use->size, 1);
+    choice->best = tryst_chooser_best(&choice->chooser, ALL_METHODS);
+    choice->best_in_cell = tryst_chooser_best(&choice->chooser, IN_CELLS);
+}
+
+static void free_cell(struct tryst_cells *cells, unsigned index)
+{
+    cells->uses[index] = (struct tryst_cell_use){};
+    cells->busy &= ~(UINT64_C(1) << index);
 }
 
 static void reclaim(struct tryst_cells *cells)
@@ -41,8 +47,7 @@ static void reclaim(struct tryst_cells *cells)
             continue;
         if (use->timed_for)
             learn(use, cells->buffer->cells[index].work);
-        *use = (struct tryst_cell_use){};
-        cells->busy &= ~(UINT64_C(1) << index);
+        free_cell(cells, index);
     }
 }
 
@@ -72,7 +77,8 @@ int tryst_cells_take(struct tryst_cells *cells, const void *holder, uint64_t *he
     return cell;
 }
 
-static void choose_stores(struct tryst_cell_use *use, struct tryst_store_choices *choices)
+static void choose_method(struct tryst_cell_use *use, struct tryst_store_choices *choices,
+                          bool fits_record)
 {
     size_t log2 = 63 - (size_t) __builtin_clzll(use->size);
     if (log2 < SMALLEST_CLASS)
@@ -81,33 +87,49 @@ static void choose_stores(struct tryst_cell_use *use, struct tryst_store_choices
         &choices->classes[tryst_min(log2 - SMALLEST_CLASS, TRYST_STORE_CLASSES - 1)];
     if (choice->untimed_left) {
         choice->untimed_left--;
-        use->past_cache = choice->past_cache;
+        use->method = fits_record ? choice->best : choice->best_in_cell;
         return;
     }
     use->timed_for = choice;
-    use->past_cache = tryst_chooser_pick(&choice->chooser, BOTH_METHODS);
+    use->method = tryst_chooser_pick(&choice->chooser, fits_record ? ALL_METHODS : IN_CELLS);
     if (!choice->chooser.on_trial) {
         choice->untimed_left = UNTIMED_RUN;
-        tryst_chooser_count(&choice->chooser, use->past_cache, UNTIMED_RUN);
+        tryst_chooser_count(&choice->chooser, use->method, UNTIMED_RUN);
     }
 }
 
-void tryst_cells_fill(struct tryst_cells *cells, int cell, unsigned readers,
-                      struct tryst_store_choices *choices, struct tryst_data *data, size_t offset,
-                      size_t size)
+int tryst_cells_choose(struct tryst_cells *cells, int cell, struct tryst_store_choices *choices,
+                       size_t size, unsigned readers, bool fits_record)
 {
     struct tryst_cell_use *use = &cells->uses[cell];
-    struct tryst_coll_cell *shared = &cells->buffer->cells[cell];
-    struct tryst_buffer buffer = tryst_data_buffer(data);
     use->readers = readers;
     use->size = size;
-    choose_stores(use, choices);
+    choose_method(use, choices, fits_record);
+    if (use->method != TRYST_STORE_IN_RECORD) {
+        bool past_cache = use->method == TRYST_STORE_PAST_CACHE;
+        if (past_cache != cells->were_past_cache[cell]) /* its lines are as the other left them */
+            use->timed_for = nullptr;
+        cells->were_past_cache[cell] = past_cache;
+    } else if (!use->timed_for) {
+        free_cell(cells, (unsigned) cell);
+        return TRYST_NO_CELL;
+    }
     for (unsigned reader = 0; reader < readers; reader++)
-        atomic_store_explicit(&shared->unread[reader], true, memory_order_relaxed);
+        atomic_store_explicit(&cells->buffer->cells[cell].unread[reader], true,
+                              memory_order_relaxed);
+    return cell;
+}
+
+void tryst_cells_store(struct tryst_cells *cells, int cell, void *to, struct tryst_data *data,
+                       size_t offset)
+{
+    struct tryst_cell_use *use = &cells->uses[cell];
+    struct tryst_buffer buffer = tryst_data_buffer(data);
+    bool past_cache = use->method == TRYST_STORE_PAST_CACHE;
     if (use->timed_for)
-        use->work = tryst_timed_pack(&buffer, offset, shared->data, size, use->past_cache);
+        use->work = tryst_timed_pack(&buffer, offset, to, use->size, past_cache);
     else
-        tryst_buffer_pack_in_steps(&buffer, offset, shared->data, size, use->past_cache);
+        tryst_buffer_pack_in_steps(&buffer, offset, to, use->size, past_cache);
 }
 
 void tryst_cells_forget(struct tryst_cells *cells)

@@ -8,6 +8,7 @@ struct piece {
     struct tryst_coll_cell *cell;
     const char *data; /* or the cookie of a rendezvous */
     size_t size;
+    uint64_t work; /* on a timed one, so far */
 };
 
 struct early_piece {
@@ -105,7 +106,7 @@ static inline void use(struct tryst_step *step, const struct piece *piece)
     tryst_prefetch_for_writing(piece->cell);
     use(step, piece);
     if (piece->header.is_timed)
-        piece->cell->work = tryst_now() - start;
+        piece->cell->work = piece->work + tryst_now() - start;
     release_cell(piece);
 }
 
@@ -150,7 +151,7 @@ static inline bool fits(const struct tryst_step *step, const struct piece *piece
 
 static size_t size_of_early(const struct piece *piece)
 {
-    return sizeof(struct early_piece) + (piece->cell ? 0 : piece->size);
+    return sizeof(struct early_piece) + (piece->header.verb == TRYST_COLL_CELL ? 0 : piece->size);
 }
 
 static void keep_early(struct tryst_coll_engine *engine, const struct piece *piece)
@@ -158,8 +159,11 @@ static void keep_early(struct tryst_coll_engine *engine, const struct piece *pie
     struct early_piece *early = tryst_coll_memory_take(&engine->memory, size_of_early(piece));
     engine->early_bytes += size_of_early(piece);
     early->piece = *piece;
-    if (!piece->cell) {
+    if (piece->header.verb != TRYST_COLL_CELL) {
+        uint64_t start = piece->header.is_timed ? tryst_now() : 0;
         tryst_copy_small(early->bytes, piece->data, piece->size);
+        if (piece->header.is_timed)
+            early->piece.work = tryst_now() - start;
         early->piece.data = early->bytes;
     }
     tryst_match_add(&engine->early, &early->entry, piece->header.envelope);
@@ -204,11 +208,13 @@ static bool read_long_header(struct piece *piece, const struct tryst_record *rec
     if (record->header_size != sizeof *header)
         return false;
     memcpy(header, record->header, sizeof *header);
-    if (header->verb == TRYST_COLL_CELL) {
+    if (header->verb == TRYST_COLL_SAMPLE || header->verb == TRYST_COLL_CELL) {
         if (!piece->peer->buffer || header->cell >= TRYST_COLL_CELLS ||
             header->reader >= TRYST_COLL_READERS_MAX || header->detail > TRYST_COLL_CELL_SIZE)
             return false;
         piece->cell = &piece->peer->buffer->cells[header->cell];
+    }
+    if (header->verb == TRYST_COLL_CELL) {
         piece->data = piece->cell->data;
         piece->size = header->detail;
     }
@@ -221,8 +227,10 @@ static bool read_long_header(struct piece *piece, const struct tryst_record *rec
                                             struct tryst_coll_peer *peer,
                                             const struct tryst_record *record)
 {
-    struct piece piece = {
-        {.size = record->data_size}, peer, nullptr, record->data, record->data_size};
+    struct piece piece = {.header.size = record->data_size,
+                          .peer = peer,
+                          .data = record->data,
+                          .size = record->data_size};
     if (record->header_size == TRYST_SHORT_COLL_HEADER)
         memcpy(&piece.header, record->header, TRYST_SHORT_COLL_HEADER);
     else if (!read_long_header(&piece, record))

@@ -6,9 +6,9 @@
 #include "step.h"
 #include "tryst/counters.h"
 
-/* Up to here, the line that a cell adds to the way costs more than a copy for each reader. */
-constexpr size_t IN_RECORD_MAX = 512;
-constexpr size_t PIECE_MIN = 8 * TRYST_KIB;
+/* Smaller pieces are a few cache lines, which all methods move at once. */
+constexpr size_t CHOICE_MIN = TRYST_KIB;
+constexpr size_t PIECE_MIN = 16 * TRYST_KIB;
 
 static struct tryst_edge target_of(const struct tryst_step *step, unsigned index)
 {
@@ -47,36 +47,39 @@ void tryst_pass_flush(struct tryst_coll_engine *engine, struct tryst_pass *pass)
 static bool write_piece(struct tryst_step *step, struct tryst_coll_peer *peer,
                         struct tryst_pass *pass)
 {
+    struct tryst_cells *cells = &step->call->engine->cells;
     struct tryst_link *link = peer->link;
     size_t size = step->send.piece_size;
+    int cell = step->send.cell;
     struct tryst_wire_coll header = header_for(step, step->state.next_target, TRYST_COLL_DATA);
-    size_t header_size = size == step->data.size ? TRYST_SHORT_COLL_HEADER : sizeof header;
+    size_t header_size =
+        size == step->data.size && cell == TRYST_NO_CELL ? TRYST_SHORT_COLL_HEADER : sizeof header;
+    if (cell != TRYST_NO_CELL) {
+        header.cell = (uint8_t) cell;
+        header.reader = step->state.next_target;
+        header.is_timed = !header.reader && cells->uses[cell].timed_for;
+        header.detail = (uint32_t) size;
+        header.verb =
+            cells->uses[cell].method == TRYST_STORE_IN_RECORD ? TRYST_COLL_SAMPLE : TRYST_COLL_CELL;
+        size = header.verb == TRYST_COLL_CELL ? 0 : size;
+    }
     if (pass->unflushed && pass->unflushed != peer)
         tryst_pass_flush(step->call->engine, pass);
     void *room = link->transport->claim(link, header_size, size);
     if (!room)
         return false;
-    struct tryst_buffer buffer = tryst_data_buffer(&step->data);
-    if (size)
+    if (header.verb == TRYST_COLL_SAMPLE) {
+        tryst_cells_store(cells, cell, room, &step->data, step->state.moved);
+    } else if (size) {
+        struct tryst_buffer buffer = tryst_data_buffer(&step->data);
         tryst_link_fill(link, room, &buffer, step->state.moved, size);
+    }
     link->transport->publish(link, TRYST_RECORD_COLLECTIVE, &header, header_size, size);
     if (!link->transport->shared_memory) {
         pass->unflushed = peer;
         step->send.leaving = link->published;
     }
     return true;
-}
-
-static bool announce_cell(const struct tryst_step *step, struct tryst_link *link)
-{
-    unsigned reader = step->state.next_target;
-    struct tryst_wire_coll header = header_for(step, reader, TRYST_COLL_CELL);
-    header.detail = (uint32_t) step->send.piece_size;
-    header.cell = (uint8_t) step->send.cell;
-    header.reader = (uint8_t) reader;
-    header.is_timed = !reader && step->call->engine->cells.uses[step->send.cell].timed_for;
-    return link->transport->write(link, TRYST_RECORD_COLLECTIVE, &header, sizeof header, nullptr,
-                                  0);
 }
 
 static void begin_rendezvous(struct tryst_step *step)
@@ -96,16 +99,22 @@ static void begin_rendezvous(struct tryst_step *step)
     }
 }
 
-static void fill_cell(struct tryst_step *step, struct tryst_coll_peer *peer)
+static void use_cell(struct tryst_step *step, struct tryst_coll_peer *peer)
 {
     struct tryst_coll_call *call = step->call;
     struct tryst_cells *cells = &call->engine->cells;
+    size_t size = step->send.piece_size;
+    bool fits_record =
+        step->send.target_count == 1 && size == step->data.size && size <= peer->link->record_max;
     if (!peer->choices)
         peer->choices = tryst_alloc_zeroed(sizeof *peer->choices);
-    tryst_cells_fill(cells, step->send.cell, step->send.target_count, peer->choices, &step->data,
-                     step->state.moved, step->send.piece_size);
+    int cell = step->send.cell = tryst_cells_choose(cells, step->send.cell, peer->choices, size,
+                                                    step->send.target_count, fits_record);
+    if (cell == TRYST_NO_CELL || cells->uses[cell].method == TRYST_STORE_IN_RECORD)
+        return;
+    tryst_cells_store(cells, cell, cells->buffer->cells[cell].data, &step->data, step->state.moved);
     call->used_cells = true;
-    call->went_past_cache |= cells->uses[step->send.cell].past_cache;
+    call->went_past_cache |= cells->uses[cell].method == TRYST_STORE_PAST_CACHE;
 }
 
 /* Several pieces let a reader start while the writer goes on. */
@@ -146,7 +155,7 @@ static enum readiness prepare_piece(struct tryst_step *step, struct tryst_coll_p
         step->send.cell =
             tryst_cells_take(&call->engine->cells, step, &step->send.cells, cells_per_send(call));
         if (step->send.cell != TRYST_NO_CELL) {
-            fill_cell(step, peer);
+            use_cell(step, peer);
             return PREPARED;
         }
         if (step->send.cells)
@@ -168,7 +177,7 @@ static inline bool begin_piece(struct tryst_step *step, struct tryst_coll_peer *
         step->send.cells = step->send.leaving = 0;
     step->send.cell = TRYST_NO_CELL;
     step->send.piece_size = step->data.size;
-    if (step->data.size <= IN_RECORD_MAX)
+    if (step->data.size <= CHOICE_MIN)
         readiness = tryst_step_allowance(step) == SIZE_MAX ? PREPARED : WAITING;
     else
         readiness = prepare_piece(step, peer);
@@ -197,8 +206,7 @@ static inline void send_pieces(struct tryst_step *step, struct tryst_pass *pass)
         }
         if (!state->is_staged && !begin_piece(step, peer, pass))
             return;
-        if (!(step->send.cell == TRYST_NO_CELL ? write_piece(step, peer, pass)
-                                               : announce_cell(step, peer->link))) {
+        if (!write_piece(step, peer, pass)) {
             pass->is_blocked = true;
             return;
         }
@@ -274,7 +282,7 @@ static inline bool send_short_in_node(struct tryst_step *step)
 
 void tryst_step_send(struct tryst_step *step, struct tryst_pass *pass)
 {
-    if (step->data.size <= IN_RECORD_MAX && !step->data.items.map && !step->state.has_begun &&
+    if (step->data.size <= CHOICE_MIN && !step->data.items.map && !step->state.has_begun &&
         tryst_step_allowance(step) == SIZE_MAX && send_short_in_node(step))
         step->state.is_finished = true;
     else
