@@ -128,6 +128,7 @@ for path in shm $LIBRARIES; do
     done
     check "$path, survivors carry on" within 60 survives "$path" 10 auto survivors
     check "$path, a death during MPI_Finalize" within 20 survives "$path" 2 auto late_death
+    check "$path, a collective's member dies" within 40 survives "$path" 4 auto dead_member
     check "$path, a window's member dies" within 40 survives "$path" 3 auto dead_target
 done
 for library in $LIBRARIES; do

@@ -255,6 +255,30 @@ TEST(dead_target)
     _exit(EXIT_SUCCESS); /* its windows cannot be freed */
 }
 
+/* Needs fault tolerance, and 4 ranks. The last dies, and every wait that depends on it ends. */
+TEST(dead_member)
+{
+    enum { LARGE = 1 << 20 };
+    char *in = calloc(LARGE, 1), *out = calloc(LARGE, 1);
+    MPI_Comm survivors;
+    MPI_Request request;
+    int class;
+    MPI_Comm_split(WORLD, rank == ranks - 1, 0, &survivors);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    end_last_rank();
+    CHECK(MPI_Barrier(WORLD) != MPI_SUCCESS);
+    MPI_Error_class(MPI_Bcast(in, 1, MPI_BYTE, ranks - 1, WORLD), &class);
+    CHECK(class == MPIX_ERR_PROC_FAILED);
+    CHECK(MPI_Allreduce(in, out, LARGE, MPI_BYTE, MPI_BOR, WORLD) != MPI_SUCCESS);
+    MPI_Iallgather(in, LARGE / ranks, MPI_BYTE, out, LARGE / ranks, MPI_BYTE, WORLD, &request);
+    CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) != MPI_SUCCESS);
+    check_allreduce(survivors, 100000, 0);
+    if (rank == 0)
+        puts("the survivors carried on");
+    fflush(stdout);
+    _exit(EXIT_SUCCESS);
+}
+
 /* Needs fault tolerance, and a time-out of a second. TRYST_TEST_BLOW cuts the link in mid-transfer,
  * and TRYST_TEST_CURE mends it once the receive has failed. The buffer must stay the program's. */
 TEST(failed_buffer)

@@ -101,12 +101,10 @@ static void plan_neighbors(struct tryst_collective *collective, const struct try
         from, to);
 }
 
-/* With fault tolerance on, MPICH's algorithms carry on past a dead rank. */
 static inline bool is_for_tryst(const MPIR_Comm *comm)
 {
     return tryst_is_running() && comm->comm_kind == MPIR_COMM_KIND__INTRACOMM &&
-           comm->local_size > 1 && !MPIR_CVAR_ENABLE_FT &&
-           !*MPIR_CVAR_COLL_SELECTION_TUNING_JSON_FILE;
+           comm->local_size > 1 && !*MPIR_CVAR_COLL_SELECTION_TUNING_JSON_FILE;
 }
 
 #define LIST(...) __VA_ARGS__ __VA_OPT__(, )
