@@ -89,6 +89,9 @@ test/bin/attached: $(srcdir)/test/unit/attached.c $(srcdir)/src/rma/attached.c $
 test/bin/pool: $(srcdir)/test/unit/pool.c $(srcdir)/src/transport/shm/pool.c $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
 
+test/bin/exchange: $(srcdir)/test/unit/exchange.c $(addprefix $(srcdir)/src/bootstrap/,exchange.c interfaces.c) $(unit_support)
+	$(UNIT_COMPILE) $(SANITIZE) -pthread
+
 test/bin/directory: $(srcdir)/test/unit/directory.c $(srcdir)/src/bootstrap/directory.c $(unit_support)
 	$(UNIT_COMPILE) $(SANITIZE)
 
@@ -123,7 +126,7 @@ network_libraries = $(filter-out no,$(HAVE_UCX:yes=ucx) $(HAVE_OFI:yes=ofi))
 TEST_SETTINGS = BIN='$(abs_builddir)/test/bin' MPIEXEC='$(STAGE)$(bindir)/mpiexec' \
     LIBRARIES='$(network_libraries)' LD_LIBRARY_PATH='$(STAGE)$(libdir)'"$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}"
 
-check-local: $(addprefix test/bin/,engine collectives decoders coalescing match eager_choice offers typemap quota wait_policy pool attached directory fastbox lock background) \
+check-local: $(addprefix test/bin/,engine collectives decoders coalescing match eager_choice offers typemap quota wait_policy pool attached exchange directory fastbox lock background) \
     test/bin/mpi-test $(fortran_tests) $(if $(filter ofi,$(network_libraries)),test/bin/demanding.so)
 	$(TEST_SETTINGS) $(srcdir)/test/run
 
@@ -141,6 +144,12 @@ check-sanitizers: test/bin/mpi-test-sanitized
 check-mpich: staged
 	$(TEST_SETTINGS) $(srcdir)/test/mpich-suite '$(STAGE)' '$(includedir)' '$(libdir)'
 
+test/bin/psm3:
+	micromamba create --yes --quiet --prefix '$(abs_builddir)/$@' --channel conda-forge impi_rt
+
+check-cluster: test/bin/mpi-test | test/bin/psm3
+	$(TEST_SETTINGS) $(srcdir)/test/cluster/run
+
 check-clients: staged
 	$(TEST_SETTINGS) $(srcdir)/test/clients '$(STAGE)$(includedir)' '$(STAGE)$(libdir)'
 
@@ -150,4 +159,4 @@ bench: staged
 lint: test/bin/mpi-test
 	LIBRARY_CPPFLAGS='$(LIBRARY_CPPFLAGS)' $(srcdir)/maint/lint '$(STAGE)$(includedir)'
 
-.PHONY: staged check-verbs check-sanitizers bench check-mpich check-clients lint
+.PHONY: staged check-verbs check-sanitizers bench check-mpich check-clients check-cluster lint

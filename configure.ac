@@ -64,6 +64,21 @@ TRYST_LIBRARY([ucx], [UCX], [ucp/api/ucp.h], [libucp.so.0],
 TRYST_LIBRARY([libfabric], [OFI], [rdma/fabric.h], [libfabric.so.1],
     [FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION) >= FI_VERSION(1, 17)], [1.17], [libfabric-dev])
 
+AC_ARG_WITH([pmix],
+    [AS_HELP_STRING([--with-pmix], [start under PMIx, with the libpmix that pkg-config finds (default: if found)])],
+    [], [with_pmix=check])
+pmix_summary=no
+AS_CASE([$with_pmix], [no], [], [yes|check], [
+    AS_IF([pkg-config --atleast-version=3 pmix], [
+        pmix_include=`pkg-config --variable=includedir pmix`
+        pmix_summary=`pkg-config --variable=libdir pmix`/libpmix.so.2
+        AC_SUBST([DEFINE_PMIX_LIBRARY], ["[#]define TRYST_PMIX_LIBRARY \"$pmix_summary\""])
+        AC_SUBST([DEFINE_PMIX_HEADER], ["[#]define TRYST_PMIX_HEADER \"$pmix_include/pmix.h\""])
+        AS_CASE([$pmix_include], [/usr/include], [], [LIBRARY_CPPFLAGS="$LIBRARY_CPPFLAGS -isystem $pmix_include"])
+    ], [test "$with_pmix" = yes],
+        [AC_MSG_ERROR([pkg-config finds no pmix 3 or later. Install it (Debian: libpmix-dev), or set PKG_CONFIG_PATH.])])],
+    [AC_MSG_ERROR([--with-pmix takes no directory. Name it in PKG_CONFIG_PATH.])])
+
 WARNINGS="-Wall -Wextra -Wmissing-prototypes -Wstrict-prototypes -Wshadow"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
@@ -94,6 +109,7 @@ Tryst $PACKAGE_VERSION is configured.
   shared memory  yes
   UCX            $ucx_summary
   libfabric      $libfabric_summary
+  PMIx           $pmix_summary
   Fortran        `has_binding FORTRAN`
   C++            `has_binding CXX`
 Next: make && make install

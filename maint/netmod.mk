@@ -14,7 +14,8 @@ tryst_info_SOURCES = %D%/src/tools/info/main.c %D%/src/tools/info/checks.c %D%/s
 
 tryst_bench_CFLAGS = $(tryst_cflags)
 tryst_bench_LDADD = lib/lib@MPILIBNAME@.la
-tryst_bench_SOURCES = %D%/src/tools/bench/main.c %D%/src/tools/bench/cases.c
+tryst_bench_SOURCES = %D%/src/tools/bench/main.c %D%/src/tools/bench/cases.c \
+    %D%/src/tools/bench/check.c %D%/src/tools/bench/check_steps.c
 
 ## For libmpifort, if MPICH builds mpi_f08: see maint/patches/fixes/array-sections-build.patch.
 tryst_fortran_sources = \
@@ -70,6 +71,7 @@ libtryst_la_SOURCES = \
     %D%/src/netmod/peer/foreign.c \
     %D%/src/netmod/peer/peer.c \
     %D%/src/netmod/peer/pending_acks.c \
+    %D%/src/netmod/peer/successor.c \
     %D%/src/netmod/progress/freed_types.c \
     %D%/src/netmod/progress/loop.c \
     %D%/src/netmod/progress/periodic.c \
@@ -92,8 +94,10 @@ libtryst_la_SOURCES = \
 
 libtrystcore_la_SOURCES = \
     %D%/src/bootstrap/directory.c \
+    %D%/src/bootstrap/exchange.c \
     %D%/src/bootstrap/fabrics.c \
     %D%/src/bootstrap/interfaces.c \
+    %D%/src/bootstrap/launcher.c \
     %D%/src/bootstrap/libraries.c \
     %D%/src/bootstrap/options.c \
     %D%/src/coll/alltoall.c \
@@ -165,11 +169,17 @@ libtrystcore_la_SOURCES = \
     %D%/src/util/chooser.c \
     %D%/src/util/copy.c \
     %D%/src/util/counters.c \
+    %D%/src/util/devices.c \
+    %D%/src/util/environment.c \
     %D%/src/util/error.c \
     %D%/src/util/library.c \
     %D%/src/util/system.c \
     %D%/src/util/text.c \
     %D%/src/util/thread.c
+
+if TRYST_PMIX
+libtrystcore_la_SOURCES += %D%/src/bootstrap/pmix.c
+endif
 
 if TRYST_UCX
 libtrystcore_la_SOURCES += \

@@ -11,6 +11,7 @@ done
 
 mpi shm 2 collectives_past_cache
 mpi shm 3 steady_collectives many_busy_communicators persistent_in_any_order
+mpi shm 5 merges_in_a_row reused_handles
 mpi shm 4 threads_collectives
 mpi shm 3 MPIR_CVAR_ALLREDUCE_INTRA_ALGORITHM=recursive_doubling own_collectives
 mpi shm 20 TRYST_TEST_FIRST_TRIAL=40000 TRYST_TEST_TRIALS=200 every_collective

@@ -32,6 +32,7 @@
     X(regions_withdrawn, "Regions of memory closed again")                                         \
     X(links_opened, "Links to processes on other nodes or in other jobs")                          \
     X(addresses_fetched, "Addresses of peers fetched from the process manager")                    \
+    X(pmi_gets, "Values that Tryst read from the process manager")                                 \
     X(lent_bytes, "Bytes that the network library sent from where the program has them")           \
     X(frames_sent, "Frames handed to the network library")                                         \
     X(credit_stalls, "Times that sending had to wait for credits")                                 \

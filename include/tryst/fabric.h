@@ -23,6 +23,7 @@ struct tryst_frame {
     struct iovec loan;
     size_t loan_offset;
     bool last;         /* the process may exit once this one is reported sent */
+    bool is_keepalive; /* or it may be one, so its failure must be reported */
     void *scratch[12]; /* the fabric's own; zero at first, and kept from send to send */
 };
 
@@ -57,6 +58,7 @@ struct tryst_fabric {
     struct tryst_fabric_listener *listener; /* set by the user, before the first poll */
     enum tryst_fabric_grade grade;
     bool passed_over_device; /* for the sake of `sockets_only` */
+    bool is_ethernet;        /* UCX: all its RDMA ports are */
     bool roundabout;         /* the library takes a slow way to its sockets */
     char description[TRYST_LIST_MAX];
     char interfaces[TRYST_LIST_MAX]; /* a list of those that its sockets use */
@@ -87,11 +89,16 @@ struct tryst_fabric {
     void (*close)(struct tryst_fabric *fabric);
 };
 
+struct tryst_pci_address {
+    int domain, bus, device, function;
+};
+
 /* What a fabric should know of the job that it serves. */
 struct tryst_job {
-    size_t ranks;
-    bool outlives_ranks;          /* it goes on when one dies */
-    bool sockets_only;            /* no RDMA device is to be used */
+    size_t ranks, local_rank;
+    bool (*is_near)(struct tryst_pci_address device); /* to this rank's cores; may be NULL */
+    bool outlives_ranks;                              /* it goes on when one dies */
+    bool sockets_only;                                /* no RDMA device is to be used */
     char avoided[TRYST_LIST_MAX]; /* the interfaces that lead to no other host */
 };
 
@@ -102,6 +109,7 @@ struct tryst_job {
 /* What opening a library found out. Each is empty if it got no further. */
 struct tryst_survey {
     char file[256], version[32];
+    bool has_device;    /* it picked an RDMA device */
     char devices[2048]; /* a list of transport/device */
 };
 

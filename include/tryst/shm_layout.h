@@ -6,6 +6,7 @@
 #ifndef TRYST_SHM_LAYOUT_H
 #define TRYST_SHM_LAYOUT_H
 
+#include <sched.h>
 #include <sys/types.h>
 
 #include "tryst/util.h"
@@ -49,6 +50,7 @@ struct tryst_domain {
 
 struct tryst_mailbox {
     struct tryst_domain domain;
+    cpu_set_t cores; /* that the rank may run on */
     struct tryst_process process;
     struct tryst_doorbell_name doorbell;
     alignas(TRYST_APART) _Atomic bool asleep;

@@ -33,6 +33,9 @@ static inline void tryst_keep_first(int *error, int outcome)
 /* Ends the process, and so the job, where no caller could take an error. */
 [[noreturn, gnu::format(printf, 1, 2)]] void tryst_fatal(const char *format, ...);
 
+/* If set, it calls this: some launchers do not end a job for the exit of one rank. */
+extern void (*tryst_end_job)(void);
+
 /* States an invariant. Test builds check it: see docs/architecture.md. */
 #ifdef TRYST_ASSERTIONS
 #define TRYST_ASSERT(condition)                                                                    \
@@ -47,6 +50,11 @@ static inline void tryst_keep_first(int *error, int outcome)
 [[gnu::malloc, gnu::returns_nonnull]] void *tryst_alloc_pages(size_t size);
 [[gnu::malloc, gnu::returns_nonnull]] void *tryst_alloc_aligned(size_t size, size_t alignment);
 void tryst_free(void *memory);
+
+/* The ranks of a node that may run on a core of this rank's, and all the cores that they have. */
+struct tryst_crowd {
+    unsigned ranks, cores;
+};
 
 uint64_t tryst_random(void);
 

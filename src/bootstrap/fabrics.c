@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "tryst_config.h"
+#include "util/environment.h"
 #include "util/thread.h"
 
 /* Short of descriptors, the libraries fail in ways that name no cause, or abort. */
@@ -68,6 +69,7 @@ struct tryst_fabric *tryst_fabric_open(enum tryst_library library, const struct 
     struct tryst_fabric *fabric =
         has_descriptors() ? libraries[library].open(&here, survey) : nullptr;
     tryst_restore_signals(&mask);
+    tryst_environment_restore();
     return fabric;
 }
 
@@ -80,5 +82,7 @@ enum tryst_preference tryst_fabric_preference(enum tryst_library library,
         [TRYST_GRADE_NATIVE] = {TRYST_UCX_NATIVE, TRYST_OFI_NATIVE}};
     if (!fabric)
         return TRYST_UNUSABLE;
+    if (fabric->grade == TRYST_GRADE_NATIVE && fabric->is_ethernet)
+        return TRYST_UCX_ETHERNET;
     return fabric->roundabout ? TRYST_ROUNDABOUT : preferences[fabric->grade][library];
 }

@@ -22,6 +22,7 @@ enum tryst_preference {
     TRYST_OFI_SOCKETS,
     TRYST_UCX_GENERIC,
     TRYST_OFI_GENERIC,
+    TRYST_UCX_ETHERNET, /* where there is a fabric too, such a port is for management */
     TRYST_OFI_NATIVE,
     TRYST_UCX_NATIVE,
     TRYST_MOST_PREFERRED = TRYST_UCX_NATIVE

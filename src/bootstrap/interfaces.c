@@ -25,43 +25,48 @@ static uint32_t address_of(const struct ifaddrs *interface)
     return address && address->sin_family == AF_INET ? address->sin_addr.s_addr : 0;
 }
 
-void tryst_interfaces_own_addresses(struct tryst_ip_addresses *own)
+void tryst_interfaces_sight_own(struct tryst_sightings *sightings)
 {
+    struct tryst_ip_addresses own = {};
     struct ifaddrs *all;
-    *own = (struct tryst_ip_addresses){};
+    uint32_t host = 0;
     if (getifaddrs(&all))
         return;
     for (const struct ifaddrs *interface = all; interface; interface = interface->ifa_next)
         if (address_of(interface))
-            add(own, address_of(interface));
+            add(&own, address_of(interface));
     freeifaddrs(all);
+    for (uint32_t i = 0; i < own.count; i++)
+        host = (host + own.list[i]) * 2654435761U;
+    for (uint32_t i = 0; i < own.count; i++)
+        sightings->list[sightings->count++] = (struct tryst_sighting){own.list[i], host};
 }
 
-struct sighting {
-    uint32_t address;
-    const struct tryst_ip_addresses *node;
-};
-
-static int by_address(const void *a, const void *b)
+static int by_ending(const void *a, const void *b)
 {
-    return memcmp(a, b, sizeof(uint32_t));
+    uint32_t first = __builtin_bswap32(ntohl(((const struct tryst_sighting *) a)->address)),
+             second = __builtin_bswap32(ntohl(((const struct tryst_sighting *) b)->address));
+    return (first > second) - (first < second);
 }
 
-void tryst_interfaces_find_shared(const struct tryst_ip_addresses *nodes, size_t count,
-                                  struct tryst_ip_addresses *shared)
+void tryst_interfaces_merge(void *sightings, const void *others)
 {
-    struct sighting *sightings = tryst_alloc(count * TRYST_INTERFACES_MAX * sizeof *sightings);
-    size_t total = 0;
-    for (size_t node = 0; node < count; node++)
-        for (uint32_t i = 0; i < nodes[node].count && i < TRYST_INTERFACES_MAX; i++)
-            sightings[total++] = (struct sighting){nodes[node].list[i], &nodes[node]};
-    qsort(sightings, total, sizeof *sightings, by_address);
-    *shared = (struct tryst_ip_addresses){};
-    for (size_t i = 1; i < total; i++)
-        if (sightings[i].address == sightings[i - 1].address &&
-            memcmp(sightings[i].node, sightings[i - 1].node, sizeof *nodes) != 0)
-            add(shared, sightings[i].address);
-    free(sightings);
+    struct tryst_sightings *own = sightings;
+    const struct tryst_sightings *its = others;
+    struct tryst_sighting all[2 * TRYST_SIGHTINGS_MAX];
+    size_t more = tryst_min(its->count, TRYST_SIGHTINGS_MAX), count = own->count + more;
+    memcpy(mempcpy(all, own->list, own->count * sizeof *all), its->list, more * sizeof *all);
+    qsort(all, count, sizeof *all, by_ending);
+    for (uint32_t i = 0; i < its->shared.count && i < TRYST_INTERFACES_MAX; i++)
+        add(&own->shared, its->shared.list[i]);
+    own->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_repeated = i && all[i].address == all[i - 1].address;
+        if (is_repeated && all[i].host != all[i - 1].host)
+            add(&own->shared, all[i].address);
+        if (!is_repeated && own->count < TRYST_SIGHTINGS_MAX)
+            own->list[own->count++] = all[i];
+    }
 }
 
 void tryst_interfaces_avoid(const struct tryst_ip_addresses *shared, struct tryst_job *job)

@@ -4,10 +4,12 @@
 #include <stdlib.h>
 
 #include "interfaces.h"
+#include "util/devices.h"
 
 /* How a library fared, on one rank or on the worst of them. */
 struct outcome {
     enum tryst_preference preference;
+    bool has_device;  /* it found one, and failed all the same */
     char reason[240]; /* if it is unusable */
 };
 
@@ -16,7 +18,8 @@ static struct tryst_fabric *try_library(const struct tryst_libraries *libraries,
 {
     struct tryst_survey survey;
     struct tryst_fabric *fabric = tryst_fabric_open(library, &libraries->job, &survey);
-    *outcome = (struct outcome){tryst_fabric_preference(library, fabric), ""};
+    *outcome = (struct outcome){tryst_fabric_preference(library, fabric),
+                                !fabric && survey.has_device, ""};
     if (!fabric)
         tryst_append(outcome->reason, sizeof outcome->reason, "%s is unusable on rank %d: %s",
                      tryst_fabric_name(library), libraries->rank, tryst_error());
@@ -25,26 +28,21 @@ static struct tryst_fabric *try_library(const struct tryst_libraries *libraries,
     return fabric;
 }
 
-/* Rank 0 reads every outcome and publishes the worst, so that no other rank reads more than one. */
+static void keep_worse(void *value, const void *other)
+{
+    struct outcome *own = value;
+    const struct outcome *its = other;
+    if (its->preference < own->preference ||
+        (its->preference == own->preference && its->has_device > own->has_device))
+        *own = *its;
+}
+
 static bool settle_on_worst(const struct tryst_exchange *exchange, const char *topic,
                             struct outcome *outcome)
 {
-    char verdict[32];
-    snprintf(verdict, sizeof verdict, "%s-all", topic);
-    if (!exchange->put(topic, outcome, sizeof *outcome) || !exchange->barrier())
-        return false;
-    size_t size = sizeof *outcome;
-    if (exchange->rank != 0)
-        return exchange->barrier() && exchange->get(0, verdict, outcome, &size);
-
-    for (int rank = 1; rank < exchange->size; rank++) {
-        struct outcome other;
-        if (!exchange->get(rank, topic, &other, &size))
-            return false;
-        if (other.preference < outcome->preference)
-            *outcome = other;
-    }
-    return exchange->put(verdict, outcome, sizeof *outcome) && exchange->barrier();
+    return tryst_exchange_merge(exchange, TRYST_EACH_RANK, topic, outcome, sizeof *outcome,
+                                keep_worse) &&
+           tryst_exchange_share(exchange, topic, outcome, sizeof *outcome);
 }
 
 /* For a rank with an RDMA device in a job in which some have none. */
@@ -69,6 +67,8 @@ static bool open_best(struct tryst_libraries *libraries, enum tryst_library want
         struct outcome *outcome = &outcomes[library];
         struct tryst_fabric *fabric = try_library(libraries, library, outcome), *loser = fabric;
         bool settled = !exchange || settle_on_worst(exchange, tryst_fabric_name(library), outcome);
+        if (outcome->has_device)
+            memcpy(libraries->device_fault, outcome->reason, sizeof outcome->reason);
         if (settled && outcome->preference > libraries->preference) {
             loser = libraries->fabric;
             libraries->fabric = fabric;
@@ -88,32 +88,35 @@ static bool open_best(struct tryst_libraries *libraries, enum tryst_library want
            libraries->fabric->grade == TRYST_GRADE_SOFTWARE || reopen_on_sockets(libraries);
 }
 
-static bool publish_shared_addresses(const struct tryst_exchange *exchange)
-{
-    size_t count = (size_t) exchange->nodes, size = sizeof(struct tryst_ip_addresses);
-    struct tryst_ip_addresses *nodes = tryst_alloc_zeroed(count * size), shared;
-    bool complete = true;
-    for (size_t node = 0; complete && node < count; node++)
-        complete = exchange->get(exchange->node_roots[node], "interfaces", &nodes[node], &size);
-    tryst_interfaces_find_shared(nodes, count, &shared);
-    free(nodes);
-    return complete && exchange->put("shared", &shared, sizeof shared);
-}
-
 static bool find_useless_interfaces(const struct tryst_exchange *exchange, struct tryst_job *job)
 {
-    struct tryst_ip_addresses addresses;
-    size_t size = sizeof addresses;
-    if (exchange->is_node_root) {
-        tryst_interfaces_own_addresses(&addresses);
-        if (!exchange->put("interfaces", &addresses, size))
-            return false;
-    }
-    if (!exchange->barrier() || (exchange->rank == 0 && !publish_shared_addresses(exchange)) ||
-        !exchange->barrier() || !exchange->get(0, "shared", &addresses, &size))
+    struct tryst_sightings sightings = {};
+    if (exchange->node >= 0)
+        tryst_interfaces_sight_own(&sightings);
+    if (!tryst_exchange_merge(exchange, TRYST_EACH_NODE, "interfaces", &sightings, sizeof sightings,
+                              tryst_interfaces_merge) ||
+        !tryst_exchange_share(exchange, "interfaces", &sightings.shared, sizeof sightings.shared))
         return false;
-    tryst_interfaces_avoid(&addresses, job);
+    tryst_interfaces_avoid(&sightings.shared, job);
     return true;
+}
+
+/* Unless the user has asked for that. */
+static void warn_of_sockets(const struct tryst_libraries *libraries)
+{
+    char device[64];
+    if (libraries->fabric->passed_over_device)
+        fputs("Tryst: using TCP, since not every rank has an RDMA device and the locked memory for "
+              "it. Run tryst-info on each host.\n",
+              stderr);
+    else if (*libraries->device_fault)
+        fprintf(stderr, "Tryst: using TCP, since %s.\n", libraries->device_fault);
+    else if (!getenv("FI_PROVIDER") && !getenv("UCX_TLS") && !getenv("UCX_NET_DEVICES") &&
+             tryst_find_active_device(device, sizeof device))
+        fprintf(stderr,
+                "Tryst: using TCP, since no library offers the device %s. For the cause, run "
+                "tryst-info with FI_LOG_LEVEL=warn and UCX_LOG_LEVEL=diag.\n",
+                device);
 }
 
 bool tryst_libraries_agree(struct tryst_libraries *libraries, const struct tryst_exchange *exchange)
@@ -121,10 +124,8 @@ bool tryst_libraries_agree(struct tryst_libraries *libraries, const struct tryst
     if (!find_useless_interfaces(exchange, &libraries->job) ||
         !open_best(libraries, libraries->allowed, exchange))
         return false;
-    if (exchange->rank == 0 && libraries->fabric->passed_over_device)
-        fputs("Tryst: using TCP, since not every rank has an RDMA device and the locked memory for "
-              "it. Run tryst-info on each host.\n",
-              stderr);
+    if (exchange->rank == 0 && libraries->fabric->grade == TRYST_GRADE_SOFTWARE)
+        warn_of_sockets(libraries);
     return true;
 }
 

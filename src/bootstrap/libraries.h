@@ -2,19 +2,8 @@
 #ifndef TRYST_LIBRARIES_H
 #define TRYST_LIBRARIES_H
 
+#include "exchange.h"
 #include "fabrics.h"
-
-/* The ranks of a job before any link exists: the process manager's store. False with tryst_error().
- */
-struct tryst_exchange {
-    int rank, size, nodes;
-    const int *node_roots; /* the first rank of each node */
-    bool is_node_root;
-    bool (*put)(const char *topic, const void *bytes, size_t size);
-    bool (*barrier)(void);
-    /* *size is the room at first, and then the size. */
-    bool (*get)(int rank, const char *topic, void *bytes, size_t *size);
-};
 
 struct tryst_libraries {
     /* Set by the caller; the rest is zero at first. */
@@ -28,7 +17,8 @@ struct tryst_libraries {
     struct tryst_fabric *fabric; /* the caller's to close */
     enum tryst_library current;
     enum tryst_preference preference;
-    bool none_works; /* a failure that all ranks saw alike */
+    char device_fault[240]; /* why a library could not use the RDMA device that it found */
+    bool none_works;        /* a failure that all ranks saw alike */
 };
 
 /* For a job on several nodes: all ranks call this, and open the same library. */

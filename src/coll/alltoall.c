@@ -1,27 +1,30 @@
 /* Alltoall, and the exchange among neighbours. */
 #include "packed.h"
 
-enum { PARTNERS_PER_ROUND = 32, FEW_NODES = 8 };
+enum { PARTNERS_PER_ROUND = 32, SWAPS_PER_ROUND = 4, FEW_NODES = 8 };
 
 /* Blocks up to these sizes go through leaders, which spares messages and costs copies. */
 constexpr size_t BUNDLED_BETWEEN_NODES_MAX = TRYST_KIB;
 constexpr size_t BUNDLED_IN_NODE_MAX = 128;
 constexpr size_t HELD_BY_LEADER_MAX = 4 * TRYST_MIB;
 
-/* In place, each pair swaps its blocks in one round, and a receive follows the send. */
+/* In place, each pair swaps its blocks in one round, and a receive follows the send. One by
+ * rendezvous is staged meanwhile, so beyond one team of a node such rounds are short. There an
+ * empty block is left out, as it would open a link. */
 static void exchange_directly(struct tryst_coll_call *call, const struct tryst_blocks *from,
-                              const struct tryst_blocks *to, bool skips_empty)
+                              const struct tryst_blocks *to, bool is_wide)
 {
     unsigned rank = call->group->rank, size = call->group->size;
     unsigned target = from ? rank : (size - rank) % size, source = target;
-    for (unsigned first = 0; first < size; first += PARTNERS_PER_ROUND) {
-        unsigned count = (unsigned) tryst_min(PARTNERS_PER_ROUND, size - first);
+    unsigned per_round = !from && is_wide ? SWAPS_PER_ROUND : PARTNERS_PER_ROUND;
+    for (unsigned first = 0; first < size; first += per_round) {
+        unsigned count = (unsigned) tryst_min(per_round, size - first);
         tryst_plan_end_round(call);
         for (unsigned i = 0; i < count; i++, target = target + 1 < size ? target + 1 : 0) {
             if (target == rank)
                 continue;
             struct tryst_data block = from ? from->at(from, target) : to->at(to, target);
-            if (!block.size && skips_empty)
+            if (!block.size && is_wide)
                 continue;
             tryst_step_id send = tryst_plan_send(call, target, block, TRYST_AT_ONCE);
             if (!from)
@@ -31,7 +34,7 @@ static void exchange_directly(struct tryst_coll_call *call, const struct tryst_b
             struct tryst_data block = to->at(to, source);
             if (source == rank)
                 tryst_plan_copy(call, block, from->at(from, rank), TRYST_AT_ONCE);
-            else if (block.size || !skips_empty)
+            else if (block.size || !is_wide)
                 tryst_plan_receive(call, source, block, TRYST_AT_ONCE);
         }
     }
@@ -165,7 +168,7 @@ void tryst_plan_alltoall(struct tryst_coll_call *call, const struct tryst_blocks
     tryst_plan_sign_call(call, TRYST_ALLTOALL, 0, size);
     if (is_worth_bundling(hierarchy, size))
         exchange_through_leaders(call, from ? from : to, to);
-    else /* an empty block would open a link */
+    else
         exchange_directly(call, from, to, !hierarchy->is_flat || hierarchy->levels->spans_nodes);
 }
 

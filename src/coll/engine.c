@@ -218,6 +218,8 @@ static inline bool run_rounds(struct tryst_coll_call *call, struct tryst_pass *p
         struct tryst_step *step = &call->steps[index];
         if (step->kind == TRYST_STEP_RECEIVE)
             tryst_step_unpost(step);
+        if (step->kind == TRYST_STEP_RECEIVE && !step->state.transfers)
+            tryst_step_free_stage(step);
         if (step->kind != TRYST_STEP_SEND)
             continue;
         tryst_step_stop_sending(step);

@@ -35,8 +35,8 @@ bool tryst_coll_is_over(struct tryst_coll_engine *engine, const struct tryst_wir
     }
     struct tryst_match_entry *entry =
         tryst_match_find_message(&engine->groups, (struct tryst_envelope){0, 0, envelope.context});
-    if (!entry)
-        return false;
+    if (!entry) /* an answer may come after its group has gone */
+        return header->verb == TRYST_COLL_OVER;
     const struct tryst_coll_group *group = TRYST_CONTAINER(entry, struct tryst_coll_group, entry);
     uint32_t made = group->calls[(envelope.tag & TRYST_PERSISTENT_TAG) != 0];
     return group->is_revoked ||
@@ -47,9 +47,10 @@ void tryst_coll_answer(struct tryst_coll_engine *engine, struct tryst_coll_peer 
                        struct tryst_wire_coll query)
 {
     const struct tryst_coll_call *call = find_call(engine, query.envelope);
+    bool is_over = tryst_coll_is_over(engine, &query) ||
+                   (call && call->starts - call->is_active >= query.offset);
     query.verb = TRYST_COLL_OVER;
-    if (tryst_coll_is_over(engine, &query) ||
-        (call && call->starts - call->is_active >= query.offset))
+    if (is_over)
         send_header(engine, peer, &query);
 }
 

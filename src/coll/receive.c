@@ -40,8 +40,8 @@ static void begin_staging(struct tryst_step *step)
 {
     bool result_is_free = step->operand != step->data.items.base && step->side != TRYST_ALONE &&
                           tryst_step_allowance(step) == SIZE_MAX;
-    if (!result_is_free && !step->stage)
-        step->stage = tryst_plan_scratch(step->call, step->data.size);
+    if (!result_is_free)
+        step->stage = tryst_coll_memory_take(&step->call->engine->memory, step->data.size);
     step->incoming = result_is_free ? step->data.items.base : step->stage;
     step->state.is_staged = true;
 }
@@ -320,6 +320,13 @@ void tryst_step_combine(struct tryst_step *step, struct tryst_pass *pass)
     step->state.is_up_to_date = true;
 }
 
+void tryst_step_free_stage(struct tryst_step *step)
+{
+    if (step->stage)
+        tryst_coll_memory_give(&step->call->engine->memory, step->stage, step->data.size);
+    step->stage = nullptr;
+}
+
 void tryst_step_receive(struct tryst_step *step, struct tryst_pass *pass)
 {
     struct tryst_coll_engine *engine = step->call->engine;
@@ -333,9 +340,12 @@ void tryst_step_receive(struct tryst_step *step, struct tryst_pass *pass)
                         tryst_coll_envelope(step->call, step->source));
         state->is_posted = true;
     }
-    if (state->is_staged)
+    if (state->is_staged) {
         tryst_step_combine(step, pass);
-    else
+        if (state->is_finished)
+            tryst_step_free_stage(step);
+    } else {
         state->is_finished = state->has_begun && state->done == step->data.size &&
                              tryst_step_allowance(step) == SIZE_MAX;
+    }
 }

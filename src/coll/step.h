@@ -109,6 +109,7 @@ void tryst_pass_flush(struct tryst_coll_engine *engine, struct tryst_pass *pass)
 /* receive.c */
 void tryst_step_receive(struct tryst_step *step, struct tryst_pass *pass);
 void tryst_step_combine(struct tryst_step *step, struct tryst_pass *pass);
+void tryst_step_free_stage(struct tryst_step *step);
 /* Drops the early records that match. Returns whether any had data. */
 bool tryst_coll_drop_early(struct tryst_coll_engine *engine, struct tryst_envelope pattern);
 void tryst_coll_disown_early(struct tryst_coll_engine *engine, const struct tryst_coll_peer *peer);

@@ -1,6 +1,7 @@
 /* The netmod's tables, and its start and end. It owns the state, and hands each part its share. */
 #include <stdatomic.h>
 
+#include "bootstrap/launcher.h"
 #include "netmod/coll/collectives.h"
 #include "netmod/mpich/datatype.h"
 #include "netmod/mpich/pmi.h"
@@ -8,6 +9,7 @@
 #include "netmod/mpich/reductions.h"
 #include "netmod/peer/contact.h"
 #include "netmod/peer/foreign.h"
+#include "netmod/peer/successor.h"
 #include "netmod/progress/loop.h"
 #include "netmod/progress/thread.h"
 #include "netmod/pt2pt/records.h"
@@ -16,6 +18,7 @@
 #include "netmod/pt2pt/send.h"
 #include "netmod/rma/callbacks.h"
 #include "report.h"
+#include "transport/shm/attach.h"
 #include "util/thread.h"
 #include "vc.h"
 
@@ -50,12 +53,14 @@ static int open_shm(MPIDI_PG_t *group)
 {
     unsigned ranks = (unsigned) MPID_nem_mem_region.num_local,
              own = (unsigned) MPID_nem_mem_region.local_rank;
+    poller.crowd = (struct tryst_crowd){1, 1};
     if (ranks == 1)
         return MPI_SUCCESS;
     int mpi_errno = MPIDU_Init_shm_alloc(tryst_shm_segment_size(ranks), &segment);
     if (mpi_errno)
         return mpi_errno;
     poller.shm = tryst_shm_open(segment, ranks, own, tryst_own_domain(), &listener, &poller.bell);
+    tryst_attach_admit(tryst_launcher_pid());
     for (unsigned local = 0; local < ranks; local++) {
         int rank = MPID_nem_mem_region.local_procs[local];
         if (local == own)
@@ -66,7 +71,9 @@ static int open_shm(MPIDI_PG_t *group)
         peer->local_rank = local;
         peer->coll.buffer = &tryst_shm_coll_buffers(poller.shm)[local];
     }
-    return MPI_SUCCESS;
+    mpi_errno = MPIDU_Init_shm_barrier();
+    poller.crowd = tryst_shm_crowd(poller.shm);
+    return mpi_errno;
 }
 
 static int fall_back_to_tcp(MPIDI_PG_t *group, int rank, char **card, int *room)
@@ -89,16 +96,24 @@ static bool open_directory(void)
                                 tryst_settings()->timeout, TRYST_LAYOUT_VERSION);
 }
 
+static bool is_near(struct tryst_pci_address device)
+{
+    return MPIR_hwtopo_is_dev_close_by_pci(device.domain, device.bus, device.device,
+                                           device.function);
+}
+
 /* A job on one node needs a library only to meet another job. One that the user named is opened all
  * the same, so that its absence is an error now. */
 static bool open_network(enum tryst_library library)
 {
     struct tryst_exchange exchange = tryst_pmi_exchange();
     struct tryst_address address;
-    libraries = (struct tryst_libraries){
-        .allowed = library,
-        .job = {.ranks = (size_t) MPIR_Process.size, .outlives_ranks = MPIR_CVAR_ENABLE_FT},
-        .rank = MPIR_Process.rank};
+    libraries = (struct tryst_libraries){.allowed = library,
+                                         .job = {.ranks = (size_t) MPIR_Process.size,
+                                                 .local_rank = (size_t) MPIR_Process.local_rank,
+                                                 .is_near = is_near,
+                                                 .outlives_ranks = MPIR_CVAR_ENABLE_FT},
+                                         .rank = MPIR_Process.rank};
     tryst_contact_start(&peers, &libraries, &listener);
     if (!MPID_nem_mem_region.ext_procs)
         return library == TRYST_ANY_LIBRARY || tryst_contact_open_network(library);
@@ -122,6 +137,8 @@ static int init(enum tryst_library library, MPIDI_PG_t *group, int rank, char **
                    ? fall_back_to_tcp(group, rank, card, room)
                    : tryst_mpi_error(MPI_ERR_OTHER);
 
+    if (!tryst_successor_watch(&peers, &libraries))
+        return tryst_mpi_error(MPI_ERR_OTHER);
     tryst_streams_init(&peers.streams);
     peers.lmt = tryst_lmt_open(&tryst_lmt_callbacks, tryst_settings()->protocol);
     tryst_reductions_init();
@@ -176,6 +193,7 @@ static void serve_until_all_finalize(void)
 {
     pthread_t thread;
     int mpi_errno;
+    bool is_watched = tryst_successor_locate();
     atomic_store(&barrier_passed, false);
     if (tryst_thread_start(&thread, wait_in_barrier, &mpi_errno)) {
         wait_in_barrier(&mpi_errno);
@@ -186,7 +204,7 @@ static void serve_until_all_finalize(void)
     }
     tryst_defer_error(mpi_errno);
     /* Nobody is to poll, and take it for a failure, while another closes its endpoints. */
-    if (MPIR_Process.num_nodes > 1)
+    if (MPIR_Process.num_nodes > 1 || is_watched)
         tryst_defer_error(MPIR_pmi_barrier());
 }
 
@@ -197,10 +215,9 @@ static int finalize(void)
     tryst_foreign_part_from_all();
     tryst_defer_error(tryst_progress_until((struct tryst_goal){all_is_settled, nullptr, nullptr}));
     bool together = tryst_finalize_is_collective(&peers);
-    if (together) {
-        tryst_report_submit();
+    if (together)
         serve_until_all_finalize();
-    }
+    tryst_successor_forget();
     tryst_report_end(together);
 
     tryst_hooks = (struct tryst_hooks){};

@@ -38,26 +38,25 @@ void tryst_report_start(const struct tryst_poller *poller, const struct tryst_lm
                    tryst_network_transport(poller->network));
 }
 
-void tryst_report_submit(void)
+static void add_counters(void *sum, const void *other)
 {
-    if (tryst_settings()->report && MPIR_Process.rank != 0 &&
-        !tryst_pmi_put("counters", &tryst_counters, sizeof tryst_counters))
-        tryst_defer_error(tryst_mpi_error(MPI_ERR_OTHER));
+#define ADD(name, description)                                                                     \
+    ((struct tryst_counters *) sum)->name += ((const struct tryst_counters *) other)->name;
+    TRYST_COUNTERS(ADD)
 }
 
 void tryst_report_end(bool of_all_ranks)
 {
-    if (!tryst_settings()->report || MPIR_Process.rank != 0)
+    struct tryst_exchange exchange = tryst_pmi_exchange();
+    struct tryst_counters sum = tryst_counters;
+    int ranks = of_all_ranks ? MPIR_Process.size : 1;
+    if (!tryst_settings()->report)
         return;
-    struct tryst_counters sum = tryst_counters, other;
-    size_t size = sizeof other;
-    int ranks = 1;
-    for (; of_all_ranks && ranks < MPIR_Process.size &&
-           tryst_pmi_get(ranks, "counters", &other, &size);
-         ranks++) {
-#define ADD(name, description) sum.name += other.name;
-        TRYST_COUNTERS(ADD)
-    }
+    if (of_all_ranks)
+        tryst_defer_error(tryst_pmi_outcome(tryst_exchange_merge(
+            &exchange, TRYST_EACH_RANK, "counters", &sum, sizeof sum, add_counters)));
+    if (MPIR_Process.rank != 0)
+        return;
     fprintf(stderr, "Tryst: received by %d of %d ranks:\nTryst:   %-8s %14s %18s\n", ranks,
             MPIR_Process.size, "protocol", "messages", "bytes");
 #define ROW(name)                                                                                  \

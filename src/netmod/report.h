@@ -6,8 +6,7 @@
 #include "tryst/lmt.h"
 
 void tryst_report_start(const struct tryst_poller *poller, const struct tryst_lmt *lmt);
-/* After a barrier, rank 0 can add up what all ranks submitted before it. */
-void tryst_report_submit(void);
+/* For the sum of all ranks, all must call it. */
 void tryst_report_end(bool of_all_ranks);
 
 #endif

@@ -14,7 +14,9 @@ struct tryst_poller {
     struct tryst_fabric *fabric;   /* the network's */
     unsigned eager_polls;          /* the network is polled this many more times without pause */
     _Atomic unsigned polls;        /* the progress thread reads it without the lock */
+    unsigned quiet_sleeps;         /* since the network last had work */
     struct tryst_doorbell bell;
+    struct tryst_crowd crowd;
 };
 
 static inline unsigned tryst_poller_count(const struct tryst_poller *poller)
@@ -43,6 +45,7 @@ static inline bool tryst_poller_poll(struct tryst_poller *poller, bool thorough)
         poller->eager_polls -= poller->eager_polls > 0;
         if (tryst_network_poll(poller->network)) {
             tryst_poller_expect_network(poller);
+            poller->quiet_sleeps = 0;
             any = true;
         }
     }
@@ -64,6 +67,11 @@ void tryst_poller_arm(struct tryst_poller *poller, enum tryst_arming arming);
 bool tryst_poller_may_sleep(struct tryst_poller *poller);
 void tryst_poller_disarm(struct tryst_poller *poller);
 
+/* Once for each sleep: the descriptor that tells of work on the network, or -1. */
+int tryst_poller_network_fd(struct tryst_poller *poller);
+/* Whether something may need a poll without waking a sleep on that. */
+bool tryst_poller_is_restless(const struct tryst_poller *poller, int network_fd);
+
 /* What to sleep on. It needs no lock. */
 struct tryst_sleep {
     const struct tryst_doorbell *bell;
@@ -71,7 +79,7 @@ struct tryst_sleep {
     bool restless; /* something may need a poll without waking it */
 };
 
-struct tryst_sleep tryst_poller_prepare_sleep(const struct tryst_poller *poller, int other_fd);
+struct tryst_sleep tryst_poller_prepare_sleep(struct tryst_poller *poller, int other_fd);
 /* Returns whether it was woken. */
 bool tryst_sleep(struct tryst_sleep *sleep, struct timespec longest);
 

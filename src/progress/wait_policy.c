@@ -1,7 +1,5 @@
 #include "wait_policy.h"
 
-#include <unistd.h>
-
 #include "quota.h"
 
 enum { POLLS_PER_LOOK = 256, QUICK_YIELDS = 32, YIELD_PAUSE = 8, TURNS_AWAITED = 4 };
@@ -13,17 +11,18 @@ constexpr uint64_t SLEEP_AFTER = 2 * TRYST_MILLISECOND;
 constexpr uint64_t SLEEP_AFTER_UNDER_QUOTA = 50 * TRYST_MICROSECOND;
 constexpr uint64_t SHORTEST_SLEEP = 200 * TRYST_MICROSECOND;
 
-struct tryst_wait_policy tryst_wait_policy_for(unsigned ranks_on_node, bool threaded)
+struct tryst_wait_policy tryst_wait_policy_for(unsigned ranks_on_node, struct tryst_crowd crowd,
+                                               bool threaded)
 {
     /* Under a quota, yields are quick and yet spinning takes time from those who work. */
     bool rationed = tryst_quota_is_below(ranks_on_node, "/proc/self/cgroup", "/sys/fs/cgroup");
-    size_t cores = (size_t) sysconf(_SC_NPROCESSORS_ONLN), ranks_per_core = ranks_on_node / cores;
+    size_t ranks_per_core = crowd.ranks / crowd.cores;
     return (struct tryst_wait_policy){.polls_per_look = POLLS_PER_LOOK,
                                       .longest_yield = TIME_SLICE * tryst_max(ranks_per_core, 1),
                                       .sleep_after =
                                           rationed ? SLEEP_AFTER_UNDER_QUOTA : SLEEP_AFTER,
-                                      .spins_first = threaded && ranks_on_node <= cores,
-                                      .lacks_cores = ranks_on_node > cores};
+                                      .spins_first = threaded && crowd.ranks <= crowd.cores,
+                                      .lacks_cores = crowd.ranks > crowd.cores};
 }
 
 /* If both sides gave up as soon, their threads would go round for ever and never run in pairs. So

@@ -9,7 +9,7 @@
 
 constexpr uint64_t TRYST_LONGEST_SLEEP = 100 * TRYST_MILLISECOND;
 /* While something may need a poll without ringing a bell. */
-constexpr uint64_t TRYST_LONGEST_RESTLESS_SLEEP = TRYST_MILLISECOND;
+constexpr uint64_t TRYST_LONGEST_RESTLESS_SLEEP = 200 * TRYST_MICROSECOND;
 
 struct tryst_wait_policy {
     unsigned empty_polls; /* in a row */
@@ -23,7 +23,7 @@ struct tryst_wait_policy {
     /* Each rank has a core, and it is its own threads that crowd it. The one that runs at the peer
      * may well be this one's partner, and answer sooner than a switch would take. */
     bool spins_first;
-    bool lacks_cores; /* the node has more ranks */
+    bool lacks_cores; /* more ranks than cores share its own */
 };
 
 enum tryst_idleness {
@@ -32,7 +32,8 @@ enum tryst_idleness {
     TRYST_SHOULD_SLEEP /* sleep, if the caller may */
 };
 
-struct tryst_wait_policy tryst_wait_policy_for(unsigned ranks_on_node, bool threaded);
+struct tryst_wait_policy tryst_wait_policy_for(unsigned ranks_on_node, struct tryst_crowd crowd,
+                                               bool threaded);
 
 static inline void tryst_wait_policy_restart(struct tryst_wait_policy *policy)
 {

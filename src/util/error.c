@@ -7,6 +7,7 @@
 #include "tryst/util.h"
 
 static char last_error[512];
+void (*tryst_end_job)(void);
 
 bool tryst_fail(const char *format, ...)
 {
@@ -33,5 +34,7 @@ void tryst_fatal(const char *format, ...)
     va_end(arguments);
     fprintf(stderr, "Tryst: %s\n", text);
     fflush(nullptr);
+    if (tryst_end_job)
+        tryst_end_job();
     _exit(EXIT_FAILURE); /* an exit handler might call MPI_Finalize */
 }

@@ -247,3 +247,44 @@ TEST_STARTING_MPI(teams_by_topology)
     finalize_tools();
     MPI_Finalize();
 }
+
+/* Each merge finds its context through a communicator that has the last one's. */
+TEST(merges_in_a_row)
+{
+    MPI_Comm half, both, merged;
+    MPI_Comm_split(WORLD, rank % 2, 0, &half);
+    MPI_Intercomm_create(half, 0, WORLD, !(rank % 2), 0, &both);
+    for (int round = 0; round < 300; round++) {
+        MPI_Intercomm_merge(both, rank % 2, &merged);
+        MPI_Comm_free(&merged);
+    }
+    MPI_Intercomm_merge(both, rank % 2, &merged);
+    check_allreduce(merged, 3, 0);
+    MPI_Comm_free(&merged);
+    MPI_Comm_free(&both);
+    MPI_Comm_free(&half);
+}
+
+/* The same arguments must not bring back the plan for a type or a communicator that has gone. */
+TEST(reused_handles)
+{
+    static int in[4], out[4];
+    for (int round = 0; round < 6; round++) {
+        MPI_Comm comm;
+        MPI_Datatype type;
+        int words = 1 + round % 2, own;
+        MPI_Comm_split(WORLD, 0, round % 2 ? -rank : rank, &comm);
+        MPI_Comm_rank(comm, &own);
+        MPI_Type_contiguous(words, MPI_INT, &type);
+        MPI_Type_commit(&type);
+        for (int again = 1; again < 4; again++) {
+            in[0] = in[1] = rank ? 0 : again;
+            MPI_Bcast(in, 1, type, 0, WORLD);
+            CHECK(in[0] == again && in[1] == (words == 2 || !rank ? again : 0));
+            MPI_Scan(in, out, 1, MPI_INT, MPI_SUM, comm);
+            CHECK(out[0] == again * (own + 1));
+        }
+        MPI_Type_free(&type);
+        MPI_Comm_free(&comm);
+    }
+}

@@ -9,7 +9,8 @@
  * - one RMA iov, a small largest message, a queue that must not overrun, and nothing to wait on
  *
  * With TRYST_TEST_NO_RMA set, it has no RMA either. With TRYST_TEST_FLAKY, a third of the
- * registrations after start-up fail. */
+ * registrations after start-up fail. With TRYST_TEST_EFA it poses as two EFA devices, listed after
+ * efa-direct, whose endpoints state their limits; with the value "broken" they do not open. */
 #include <dlfcn.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -17,12 +18,19 @@
 #include <rdma/fi_rma.h>
 #include <string.h>
 
+#include "../../include/tryst/wire.h"
 #include "../check.h"
 
 #define EXPORTED [[gnu::visibility("default")]]
 #define NEXT(name) ((typeof(name) *) dlsym(RTLD_NEXT, #name))
 
-enum { SCRIBBLE = 0xC5, MESSAGE_MAX = 300000, LOW = 4096 };
+enum {
+    SCRIBBLE = 0xC5,
+    MESSAGE_MAX = 300000,
+    LOW = 4096,
+    EFA_SEND_MAX = 8000,
+    EFA_INJECT_MAX = 56
+};
 static const int mr_demands =
     FI_MR_LOCAL | FI_MR_ENDPOINT | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
 
@@ -41,7 +49,10 @@ static struct fi_ops_mr real_mr, own_mr;
 static struct fi_ops_cq real_cq, own_cq;
 static struct fi_ops_msg real_msg, own_msg;
 static struct fi_ops_rma real_rma, own_rma;
+static struct fi_ops_ep own_endpoint;
 static size_t queue_room, regions_open;
+static struct fi_info *behind_efa; /* NULL unless it poses */
+static bool was_offered_registering;
 
 static int close_region(struct fid *fid)
 {
@@ -140,7 +151,27 @@ static ssize_t post_send(struct fid_ep *endpoint, const void *buffer, size_t siz
                          fi_addr_t peer, void *context)
 {
     check_local(descriptor, buffer, size, FI_SEND);
+    CHECK(!behind_efa || size <= EFA_SEND_MAX);
     return take_context(context, real_msg.send(endpoint, buffer, size, nullptr, peer, context));
+}
+
+/* A bare header may be a keepalive, whose loss must be reported. */
+static ssize_t inject(struct fid_ep *endpoint, const void *buffer, size_t size, fi_addr_t peer)
+{
+    CHECK(behind_efa && size <= EFA_INJECT_MAX && size > sizeof(struct tryst_wire_frame));
+    return real_msg.inject(endpoint, buffer, size, peer);
+}
+
+/* FI_OPT_MAX_MSG_SIZE and FI_OPT_INJECT_MSG_SIZE of later releases. It does not say that its device
+ * gets and puts. */
+static int get_option(fid_t endpoint, int level, int name, void *value, size_t *size)
+{
+    CHECK(endpoint->fclass == FI_CLASS_EP && level == FI_OPT_ENDPOINT);
+    if (!behind_efa || (name != 12 && name != 16))
+        return -FI_ENOPROTOOPT;
+    CHECK(*size == sizeof(size_t));
+    *(size_t *) value = name == 12 ? EFA_SEND_MAX : EFA_INJECT_MAX;
+    return 0;
 }
 
 static struct fi_msg_rma checked_rma(const struct fi_msg_rma *message, uint64_t access)
@@ -173,7 +204,7 @@ static ssize_t post_write(struct fid_ep *endpoint, const struct fi_msg_rma *mess
 /* What the real provider is shown. */
 static struct fi_info *undemanding(const struct fi_info *info)
 {
-    struct fi_info *copy = NEXT(fi_dupinfo)(info);
+    struct fi_info *copy = NEXT(fi_dupinfo)(behind_efa ? behind_efa : info);
     copy->domain_attr->mr_mode = 0;
     return copy;
 }
@@ -187,7 +218,11 @@ static int open_endpoint(struct fid_domain *domain, struct fi_info *info, struct
     CHECK(!real_domain.endpoint(domain, undemanding(info), endpoint, context));
     real_msg = *(*endpoint)->msg;
     real_rma = *(*endpoint)->rma;
-    own_msg = (struct fi_ops_msg){.size = sizeof own_msg, .recv = post_receive, .send = post_send};
+    own_msg = (struct fi_ops_msg){
+        .size = sizeof own_msg, .recv = post_receive, .send = post_send, .inject = inject};
+    own_endpoint = *(*endpoint)->ops;
+    own_endpoint.getopt = get_option;
+    (*endpoint)->ops = &own_endpoint;
     own_rma =
         (struct fi_ops_rma){.size = sizeof own_rma, .readmsg = post_read, .writemsg = post_write};
     (*endpoint)->msg = &own_msg;
@@ -212,6 +247,11 @@ static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attributes,
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain,
                        void *context)
 {
+    if (behind_efa && !strcmp(getenv("TRYST_TEST_EFA"), "broken"))
+        return -FI_EIO;
+    /* The ranks are dealt out to two nodes, and each node's take the devices in turn. */
+    CHECK(!behind_efa ||
+          info->domain_attr->name[3] - '0' == strtol(getenv("PMI_RANK"), nullptr, 10) / 2 % 2);
     CHECK(!real_fabric.domain(fabric, undemanding(info), domain, context));
     own_domain = real_domain = *(*domain)->ops;
     own_domain.endpoint = open_endpoint;
@@ -231,12 +271,23 @@ EXPORTED int fi_fabric(struct fi_fabric_attr *attributes, struct fid_fabric **fa
     if (inside)
         return NEXT(fi_fabric)(attributes, fabric, context);
     inside = true;
-    CHECK(!NEXT(fi_fabric)(attributes, fabric, context));
+    CHECK(!behind_efa || (was_offered_registering && !strcmp(attributes->name, "efa")));
+    CHECK(!NEXT(fi_fabric)(behind_efa ? behind_efa->fabric_attr : attributes, fabric, context));
     inside = false;
     own_fabric = real_fabric = *(*fabric)->ops;
     own_fabric.domain = open_domain;
     (*fabric)->ops = &own_fabric;
     return 0;
+}
+
+static struct fi_info *efa_device(const char *fabric, const char *name, struct fi_info *next)
+{
+    struct fi_info *info = NEXT(fi_dupinfo)(behind_efa);
+    info->fabric_attr->prov_name = strdup("efa");
+    info->fabric_attr->name = strdup(fabric);
+    info->domain_attr->name = strdup(name);
+    info->next = next;
+    return info;
 }
 
 EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
@@ -245,6 +296,7 @@ EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service,
     if (inside || real_fabric.domain)
         return NEXT(fi_getinfo)(version, node, service, flags, hints, found);
     *found = nullptr;
+    was_offered_registering |= !(hints->domain_attr->mr_mode & FI_MR_LOCAL);
     if (!(hints->mode & FI_CONTEXT2) || (hints->domain_attr->mr_mode & mr_demands) != mr_demands ||
         hints->tx_attr->msg_order & FI_ORDER_SAW ||
         (hints->caps & FI_RMA && getenv("TRYST_TEST_NO_RMA")))
@@ -259,6 +311,11 @@ EXPORTED int fi_getinfo(uint32_t version, const char *node, const char *service,
         info->tx_attr->msg_order &= ~FI_ORDER_SAW;
         info->tx_attr->size = 8;
         info->ep_attr->max_msg_size = MESSAGE_MAX;
+    }
+    if (*found && getenv("TRYST_TEST_EFA")) {
+        behind_efa = *found;
+        *found = efa_device("efa-direct", "efa0",
+                            efa_device("efa", "efa0", efa_device("efa", "efa1", nullptr)));
     }
     return result;
 }

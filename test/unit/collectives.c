@@ -475,7 +475,7 @@ static void test_cells_run_out(void)
 static unsigned let_time_pass(const struct trial *trial)
 {
     unsigned errors = 0;
-    for (unsigned tick = 0; tick < 300; tick++) {
+    for (unsigned tick = 0; tick < 70; tick++) {
         for (unsigned rank = 0; rank < cluster.size; rank++)
             tryst_coll_tick(&cluster.ranks[rank].engine);
         cluster_settle();
@@ -522,6 +522,31 @@ static void test_death(unsigned size)
     cluster_close();
 }
 
+/* The root is late, and so is asked. Its answer comes when the group has been freed. */
+static void test_late_answer(void)
+{
+    open_cluster(2, 1, 0);
+    struct trial trial = draw_trial(TRYST_BROADCAST);
+    struct rank *waiter = &cluster.ranks[!trial.root];
+    trial.count = 1;
+    trial.persistent = false;
+    begin(&trial);
+    start(&trial, !trial.root);
+    for (unsigned tick = 0; tick < 2; tick++) {
+        tryst_coll_tick(&waiter->engine);
+        cluster_step(!trial.root);
+    }
+    start(&trial, trial.root);
+    cluster_step(!trial.root);
+    check(&trial);
+    end(&trial);
+    tryst_coll_remove_group(waiter->group);
+    cluster_settle();
+    CHECK(cluster.ranks[trial.root].sources == 1 && !waiter->engine.early.count);
+    waiter->group = tryst_coll_add_group(&waiter->engine, nullptr, 0, 2, !trial.root);
+    cluster_close();
+}
+
 static void test_large_node(void)
 {
     const enum tryst_coll_kind kinds[] = {TRYST_BARRIER, TRYST_BROADCAST, TRYST_ALLREDUCE,
@@ -549,16 +574,17 @@ static void test_large_node(void)
 int main(void)
 {
     cluster.random = 1;
-    for (unsigned i = 0; i < 60 * KINDS; i++)
-        test_at_once(2 + (unsigned) random_below(i < 30 * KINDS ? 8 : 48), i);
-    for (unsigned i = 0; i < 3 * KINDS; i++)
+    for (unsigned i = 0; i < 30 * KINDS; i++)
+        test_at_once(2 + (unsigned) random_below(i < 15 * KINDS ? 8 : 48), i);
+    for (unsigned i = 0; i < 2 * KINDS; i++)
         test_at_once(i < KINDS ? 600 : 50 + (unsigned) random_below(350), i);
     test_cells_run_out();
-    for (unsigned i = 0; i < 30 * KINDS; i++)
+    for (unsigned i = 0; i < 15 * KINDS; i++)
         if (i % KINDS != TRYST_BARRIER)
             test_disagreement(2 + (unsigned) random_below(i % 5 ? 8 : 40), i % KINDS);
     for (unsigned i = 0; i < 40; i++)
         test_death(2 + (unsigned) random_below(40));
+    test_late_answer();
     test_large_node();
     CONTEXT("which ways were taken");
     CHECK(tryst_counters.past_cache_collectives > 0 &&

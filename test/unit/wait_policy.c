@@ -20,7 +20,7 @@ static void yield_once(struct tryst_wait_policy *policy, void (*yield)(void))
 
 int main(void)
 {
-    struct tryst_wait_policy policy = tryst_wait_policy_for(1, false);
+    struct tryst_wait_policy policy = tryst_wait_policy_for(1, (struct tryst_crowd){1, 1}, false);
     CONTEXT("an interruption is no crowd");
     yield_once(&policy, yield_slowly);
     CHECK(!tryst_wait_policy_is_crowded(&policy));
@@ -36,7 +36,7 @@ int main(void)
         yield_once(&policy, yield_quickly);
     }
 
-    policy = tryst_wait_policy_for(1 << 20, false);
+    policy = tryst_wait_policy_for(2, (struct tryst_crowd){2, 1}, false);
     CHECK(tryst_wait_policy_is_crowded(&policy));
     return 0;
 }

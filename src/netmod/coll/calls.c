@@ -101,10 +101,17 @@ static void plan_neighbors(struct tryst_collective *collective, const struct try
         from, to);
 }
 
+/* MPI_Intercomm_merge gives each of its temporary communicators the same context. */
+static inline bool is_temporary(const MPIR_Comm *comm)
+{
+    return MPIR_CONTEXT_READ_FIELD(SUBCOMM, comm->context_id) == 3;
+}
+
 static inline bool is_for_tryst(const MPIR_Comm *comm)
 {
     return tryst_is_running() && comm->comm_kind == MPIR_COMM_KIND__INTRACOMM &&
-           comm->local_size > 1 && !*MPIR_CVAR_COLL_SELECTION_TUNING_JSON_FILE;
+           comm->local_size > 1 && !is_temporary(comm) &&
+           !*MPIR_CVAR_COLL_SELECTION_TUNING_JSON_FILE;
 }
 
 #define LIST(...) __VA_ARGS__ __VA_OPT__(, )

@@ -1,15 +1,36 @@
 #include "pmi.h"
 
-#include "mpich.h"
+#include "bootstrap/launcher.h"
+#include "errors.h"
+#include "tryst/counters.h"
 
 enum { PART = 384, TEXT_MAX = 2 * PART + 32 };
 
 /* With MPI Sessions, init comes again while the store stays. */
 static unsigned epoch;
 
+/* mpiexec would do so by itself, and name the rank. */
+static void abort_job(void)
+{
+    if (tryst_launcher_ignores_deaths() && !MPIR_CVAR_ENABLE_FT)
+        MPIR_pmi_abort(EXIT_FAILURE, "Tryst cannot go on");
+}
+
 void tryst_pmi_begin(void)
 {
     epoch++;
+    tryst_end_job = abort_job;
+}
+
+int tryst_pmi_outcome(bool succeeded)
+{
+    return succeeded ? MPI_SUCCESS : tryst_mpi_error(MPI_ERR_OTHER);
+}
+
+int tryst_pmix_refuse(void)
+{
+    return tryst_pmi_outcome(tryst_fail(
+        "under PMIx, Tryst neither spawns nor publishes names. Start the job with mpiexec"));
 }
 
 struct key {
@@ -55,6 +76,7 @@ bool tryst_pmi_get(int rank, const char *topic, void *bytes, size_t *size)
     for (size_t offset = 0;;) {
         char part[1 + PART], text[TEXT_MAX];
         int length = 0;
+        tryst_counters.pmi_gets++;
         if (!check(MPIR_pmi_kvs_get(rank, key_for(rank, topic, offset).text, text, sizeof text)) ||
             !check(MPL_str_get_binary_arg(text, "x", part, sizeof part, &length)) ||
             !check(length < 1 || (size_t) length - 1 > *size - offset))
@@ -70,12 +92,13 @@ bool tryst_pmi_get(int rank, const char *topic, void *bytes, size_t *size)
 
 struct tryst_exchange tryst_pmi_exchange(void)
 {
-    return (struct tryst_exchange){.rank = MPIR_Process.rank,
-                                   .size = MPIR_Process.size,
-                                   .nodes = MPIR_Process.num_nodes,
-                                   .node_roots = MPIR_Process.node_root_map,
-                                   .is_node_root = MPIR_Process.local_rank == 0,
-                                   .put = tryst_pmi_put,
-                                   .barrier = barrier,
-                                   .get = tryst_pmi_get};
+    return (struct tryst_exchange){
+        .rank = MPIR_Process.rank,
+        .size = MPIR_Process.size,
+        .nodes = MPIR_Process.num_nodes,
+        .node_roots = MPIR_Process.node_root_map,
+        .node = MPIR_Process.local_rank == 0 ? MPIR_Process.node_map[MPIR_Process.rank] : -1,
+        .put = tryst_pmi_put,
+        .barrier = barrier,
+        .get = tryst_pmi_get};
 }

@@ -322,7 +322,7 @@ void tryst_progress_start(struct tryst_peers *peers)
     progress = (struct progress){
         .peers = peers,
         .poller = peers->poller,
-        .policy = tryst_wait_policy_for((unsigned) MPIR_Process.local_size,
+        .policy = tryst_wait_policy_for((unsigned) MPIR_Process.local_size, peers->poller->crowd,
                                         MPIR_ThreadInfo.thread_provided == MPI_THREAD_MULTIPLE)};
 }
 

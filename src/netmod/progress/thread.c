@@ -1,7 +1,5 @@
 #include "thread.h"
 
-#include <unistd.h>
-
 #include "loop.h"
 #include "netmod/mpich/queues.h"
 #include "progress/wait_policy.h"
@@ -76,14 +74,14 @@ static struct tryst_background_turn plan_sleep(void)
 {
     struct tryst_poller *poller = thread.peers->poller;
     bool is_armed = tryst_poller_may_sleep(poller);
-    bool is_restless = !is_armed || (poller->network && tryst_network_is_restless(poller->network));
+    int network_fd = is_armed ? tryst_poller_network_fd(poller) : -1;
+    bool is_restless = tryst_poller_is_restless(poller, network_fd);
     uint64_t time = is_restless ? tryst_min(thread.sleep_time, TRYST_LONGEST_RESTLESS_SLEEP)
-                                : tryst_max(thread.sleep_time, TRYST_LONGEST_RESTLESS_SLEEP);
+                                : tryst_max(thread.sleep_time, TRYST_MILLISECOND);
     thread.sleep_time = tryst_min(4 * time, TRYST_LONGEST_SLEEP);
-    return (struct tryst_background_turn){
-        .outcome = TRYST_WORK_PENDING,
-        .watched = {poller->bell.fd, poller->network && is_armed ? poller->fabric->wait_fd : -1},
-        .longest_sleep = time};
+    return (struct tryst_background_turn){.outcome = TRYST_WORK_PENDING,
+                                          .watched = {poller->bell.fd, network_fd},
+                                          .longest_sleep = time};
 }
 
 static struct tryst_background_turn serve(void)
@@ -143,14 +141,14 @@ void tryst_progress_thread_stop(void)
 bool tryst_progress_thread_start(struct tryst_peers *peers)
 {
     static bool stops_at_exit;
-    long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    struct tryst_background_setup setup = {
-        .lock = &tryst_global_lock,
-        .gate = &MPIR_init_lock,
-        .polls = &peers->poller->polls,
-        .ranks_per_core = (unsigned) ((MPIR_Process.local_size + cores - 1) / cores),
-        .take_turn = take_turn,
-        .hand_back = disarm};
+    struct tryst_crowd crowd = peers->poller->crowd;
+    struct tryst_background_setup setup = {.lock = &tryst_global_lock,
+                                           .gate = &MPIR_init_lock,
+                                           .polls = &peers->poller->polls,
+                                           .ranks_per_core =
+                                               (crowd.ranks + crowd.cores - 1) / crowd.cores,
+                                           .take_turn = take_turn,
+                                           .hand_back = disarm};
     thread = (typeof(thread)){.peers = peers};
     /* A program may exit without MPI_Finalize, and the libraries then take themselves apart. */
     stops_at_exit = stops_at_exit || !atexit(tryst_progress_thread_stop);

@@ -1,4 +1,4 @@
-/* tryst-bench: times an MPI library. Builds on any: mpicc -O2 main.c cases.c */
+/* tryst-bench: times an MPI library. Builds on any: mpicc -O2 *.c */
 #include <ctype.h>
 #include <limits.h>
 #include <stdio.h>
@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "cases.h"
+#include "check.h"
 
 enum { SAMPLES = 7, ROWS_MAX = 1024, USAGE_ERROR = 2 };
 static const double SAMPLE_SECONDS = 0.01;
@@ -34,7 +35,9 @@ static int row_count, rank, ranks;
 {
     if (rank == 0)
         puts("Usage: mpiexec -n 2 tryst-bench [--csv] [CASE[:SIZE,...]]...\n"
-             "Times these cases, or all. A size is in bytes, or ends in k, m or g.\n");
+             "       mpiexec tryst-bench --check\n"
+             "With --check, tries every protocol, kind of window and collective among all nodes.\n"
+             "Otherwise times these cases, or all. A size is in bytes, or ends in k, m or g.\n");
     for (const struct bench_case *kind = bench_cases; rank == 0 && kind->name; kind++)
         printf("  %-10s %-46s %s\n", kind->name, kind->meaning, kind->sizes);
     leave(EXIT_SUCCESS);
@@ -135,12 +138,16 @@ int main(int argc, char **argv)
 {
     MPI_Comm pair;
     bool csv = false;
+    if (argc == 2 && !strcmp(argv[1], "--check"))
+        return check_cluster();
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     for (int i = 1; i < argc; i++)
         if (!strcmp(argv[i], "--help") || !strcmp(argv[i], "-h"))
             help();
+        else if (!strcmp(argv[i], "--check"))
+            refuse(argv[i], "it takes no other argument");
         else if (!strcmp(argv[i], "--csv"))
             csv = true;
         else

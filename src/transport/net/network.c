@@ -195,7 +195,7 @@ bool tryst_network_poll(struct tryst_network *network)
 
 bool tryst_network_is_restless(const struct tryst_network *network)
 {
-    return !LIST_EMPTY(&network->stalled) || network->fabric->wait_fd < 0;
+    return !LIST_EMPTY(&network->stalled);
 }
 
 const struct tryst_transport *tryst_network_transport(const struct tryst_network *network)

@@ -102,6 +102,7 @@ static inline void seal(struct tryst_connection *connection, struct tryst_outgoi
                  connection->credits >= tryst_credit_cost(connection, outgoing->frame.size));
     memcpy(outgoing->frame.bytes, &head, sizeof head);
     outgoing->frame.last = kind == TRYST_FRAME_BYE;
+    outgoing->frame.is_keepalive = kind == TRYST_FRAME_CREDITS;
     enum tryst_status status =
         offer_to_fabric(connection, connection->unsent ? connection->unsent : outgoing);
 

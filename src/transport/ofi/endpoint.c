@@ -76,10 +76,13 @@ static void close_fabric(struct tryst_fabric *fabric)
 
 static bool open_completions(struct tryst_ofi *ofi)
 {
-    struct fi_cq_attr attributes = {.size = ofi->transmit_room + ofi->block_count,
-                                    .format = FI_CQ_FORMAT_MSG,
-                                    .wait_obj = FI_WAIT_FD};
-    if (!fi_cq_open(ofi->domain, &attributes, &ofi->completions, nullptr)) {
+    const struct tryst_ofi_provider *provider = tryst_ofi_provider(ofi->info);
+    struct fi_cq_attr attributes = {
+        .size = tryst_max(ofi->transmit_room + ofi->block_count, provider->least_completions),
+        .format = FI_CQ_FORMAT_MSG,
+        .wait_obj = FI_WAIT_FD};
+    if (!provider->never_signals &&
+        !fi_cq_open(ofi->domain, &attributes, &ofi->completions, nullptr)) {
         fi_control(&ofi->completions->fid, FI_GETWAIT, &ofi->fabric.wait_fd);
         return true;
     }
@@ -106,6 +109,25 @@ static bool open_endpoint(struct tryst_ofi *ofi, size_t ranks)
            tryst_ofi_check(fi_enable(ofi->endpoint), "fi_enable") && learn_address(ofi);
 }
 
+size_t tryst_ofi_limit(const struct tryst_ofi *ofi, enum tryst_ofi_option option, size_t size)
+{
+    size_t limit;
+    return fi_getopt(&ofi->endpoint->fid, FI_OPT_ENDPOINT, option, &limit, &(size_t){sizeof limit})
+               ? size
+               : tryst_min(size, limit);
+}
+
+static bool take_limits(struct tryst_ofi *ofi)
+{
+    ofi->fabric.frame_max = tryst_ofi_limit(ofi, TRYST_OFI_MAX_MSG_SIZE, ofi->fabric.frame_max);
+    ofi->inject_max = tryst_ofi_limit(ofi, TRYST_OFI_INJECT_MSG_SIZE, ofi->inject_max);
+    ofi->fabric.memory = tryst_ofi_memory(ofi);
+    return ofi->fabric.frame_max >= 4 * TRYST_KIB ||
+           tryst_fail(
+               "its messages end at %zu bytes, and Tryst needs 4096. Name another in FI_PROVIDER",
+               ofi->fabric.frame_max);
+}
+
 struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job, struct tryst_survey *survey)
 {
     struct tryst_ofi_choice choice;
@@ -115,10 +137,10 @@ struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job, struct tryst_su
 
     /* Over sockets, large frames save system calls; and an inject could linger unseen behind a full
      * socket. On a device, a frame stays within what providers send eagerly. */
-    bool software = tryst_ofi_grade(info) == TRYST_GRADE_SOFTWARE;
+    bool software = tryst_ofi_provider(info)->grade == TRYST_GRADE_SOFTWARE;
     struct tryst_ofi *ofi = tryst_alloc(sizeof *ofi);
     *ofi = (struct tryst_ofi){
-        .fabric = {.grade = tryst_ofi_grade(info),
+        .fabric = {.grade = tryst_ofi_provider(info)->grade,
                    .passed_over_device = choice.passed_over_device,
                    .roundabout = tryst_ofi_is_layered_tcp(info),
                    .frame_max = tryst_min(software ? TRYST_SOCKET_FRAME : 16 * TRYST_KIB,
@@ -141,12 +163,11 @@ struct tryst_fabric *tryst_ofi_open(const struct tryst_job *job, struct tryst_su
         .last_key = tryst_random(),
         .block_count = tryst_min(info->rx_attr->size, software ? 4 : 128),
     };
-    ofi->fabric.memory = tryst_ofi_memory(ofi);
     tryst_list_add(ofi->fabric.interfaces, sizeof ofi->fabric.interfaces, info->domain_attr->name);
     tryst_append(ofi->fabric.description, sizeof ofi->fabric.description,
                  "libfabric %s, provider %s on %s", survey->version, info->fabric_attr->prov_name,
                  info->domain_attr->name);
-    if (open_endpoint(ofi, job->ranks) && tryst_ofi_post_blocks(ofi))
+    if (open_endpoint(ofi, job->ranks) && take_limits(ofi) && tryst_ofi_post_blocks(ofi))
         return &ofi->fabric;
     tryst_fail("provider %s on %s: %s", info->fabric_attr->prov_name, info->domain_attr->name,
                tryst_error());

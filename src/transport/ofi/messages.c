@@ -58,7 +58,7 @@ enum tryst_status tryst_ofi_send(struct tryst_fabric *fabric, void *endpoint,
 {
     struct tryst_ofi *ofi = tryst_ofi_of(fabric);
     fi_addr_t peer = *(fi_addr_t *) endpoint;
-    if (frame->size <= ofi->inject_max && !frame->last) {
+    if (frame->size <= ofi->inject_max && !frame->last && !frame->is_keepalive) {
         ssize_t result = fi_inject(ofi->endpoint, frame->bytes, frame->size, peer);
         return result == -FI_EAGAIN                   ? TRYST_AGAIN
                : tryst_ofi_check(result, "fi_inject") ? TRYST_DONE

@@ -67,6 +67,15 @@ static inline void *tryst_ofi_descriptor(struct fid_mr *region)
 }
 
 /* provider.c */
+struct tryst_ofi_provider {
+    const char *name;
+    enum tryst_fabric_grade grade;
+    bool offloads_rma;
+    bool may_offload_rma;      /* efa: its endpoint tells */
+    bool caches_registrations; /* unless it is offered FI_MR_LOCAL */
+    bool never_signals;        /* only a poll makes its descriptor ready */
+    size_t least_completions;  /* it stops sending when its queue is half full */
+};
 struct tryst_ofi_choice {
     struct fi_info *info;
     bool passed_over_device;
@@ -74,13 +83,26 @@ struct tryst_ofi_choice {
 /* Loads libfabric and picks the best provider. False with tryst_error(). */
 bool tryst_ofi_choose(const struct tryst_job *job, struct tryst_survey *survey,
                       struct tryst_ofi_choice *choice);
+/* What fi_info does not say. */
+const struct tryst_ofi_provider *tryst_ofi_provider(const struct fi_info *info);
 /* Before 1.18, TCP goes through rxm, which adds a third to a short message's time. */
-enum tryst_fabric_grade tryst_ofi_grade(const struct fi_info *info);
 bool tryst_ofi_is_layered_tcp(const struct fi_info *info);
 /* False, with tryst_error(), unless the result is 0. */
 bool tryst_ofi_check(ssize_t result, const char *call);
 /* What became of an operation, by the result of the call that started it. */
 enum tryst_status tryst_ofi_started(struct tryst_ofi *ofi, ssize_t result, const char *call);
+
+/* endpoint.c */
+/* Options that the headers of libfabric 1.17 lack. */
+enum tryst_ofi_option {
+    TRYST_OFI_MAX_MSG_SIZE = 12,
+    TRYST_OFI_MAX_RMA_SIZE = 14,
+    TRYST_OFI_INJECT_MSG_SIZE = 16,
+    TRYST_OFI_EFA_EMULATED_READ = -(0xEFA << 16) + 1,
+    TRYST_OFI_EFA_EMULATED_WRITE
+};
+/* The lesser of that size and the endpoint's own limit, if it states one. */
+size_t tryst_ofi_limit(const struct tryst_ofi *ofi, enum tryst_ofi_option option, size_t size);
 
 /* messages.c */
 bool tryst_ofi_post_blocks(struct tryst_ofi *ofi);
@@ -90,6 +112,7 @@ void tryst_ofi_forget(struct tryst_fabric *fabric, struct tryst_frame *frame);
 bool tryst_ofi_poll(struct tryst_fabric *fabric);
 
 /* rma.c */
+/* Once the endpoint is open. */
 struct tryst_memory tryst_ofi_memory(const struct tryst_ofi *ofi);
 /* Does nothing, and succeeds, where the provider needs no local registration. */
 bool tryst_ofi_register_local(struct tryst_ofi *ofi, void *base, size_t size, uint64_t access,

@@ -6,23 +6,21 @@
 
 #include "ofi.h"
 #include "tryst_config.h"
+#include "util/environment.h"
 
 struct tryst_ofi_api tryst_ofi_api;
 
 /* The best first. Others are used only if FI_PROVIDER leaves no choice. Among those is 1.17's
  * "net", which drops messages when two ranks connect to each other at once. */
-static const struct known_provider {
-    const char *name;
-    enum tryst_fabric_grade grade;
-} known[] = {
-    {"cxi", TRYST_GRADE_NATIVE},
-    {"efa", TRYST_GRADE_NATIVE},
-    {"opx", TRYST_GRADE_NATIVE},
-    {"psm2", TRYST_GRADE_NATIVE},
-    {"verbs;ofi_rxm", TRYST_GRADE_GENERIC},
-    {"tcp", TRYST_GRADE_SOFTWARE},
-    {"tcp;ofi_rxm", TRYST_GRADE_SOFTWARE},
-    {"psm3", TRYST_GRADE_GENERIC},
+static const struct tryst_ofi_provider known[] = {
+    {"cxi", TRYST_GRADE_NATIVE, .offloads_rma = true, .least_completions = 1 << 17},
+    {"efa", TRYST_GRADE_NATIVE, .may_offload_rma = true, .caches_registrations = true},
+    {"opx", .grade = TRYST_GRADE_NATIVE},
+    {"psm2", TRYST_GRADE_NATIVE, .never_signals = true},
+    {"verbs;ofi_rxm", TRYST_GRADE_GENERIC, .offloads_rma = true},
+    {"tcp", .grade = TRYST_GRADE_SOFTWARE},
+    {"tcp;ofi_rxm", .grade = TRYST_GRADE_SOFTWARE},
+    {"psm3", TRYST_GRADE_GENERIC, .never_signals = true},
 };
 
 bool tryst_ofi_is_layered_tcp(const struct fi_info *info)
@@ -46,14 +44,14 @@ enum tryst_status tryst_ofi_started(struct tryst_ofi *ofi, ssize_t result, const
     return TRYST_STARTED;
 }
 
-/* Providers take these from the environment alone. The user's values stay. */
 static void suggest_settings(size_t ranks)
 {
     char count[32];
     snprintf(count, sizeof count, "%zu", tryst_max(ranks, 8));
-    setenv("FI_UNIVERSE_SIZE", count, 0); /* or rxm asks small devices for too large a queue */
+    tryst_environment_suggest("FI_UNIVERSE_SIZE",
+                              count); /* or rxm asks small devices for too large a queue */
     /* With a staging buffer, a send can complete and yet wait here for our next call. */
-    setenv("FI_TCP_STAGING_SBUF_SIZE", "0", 0);
+    tryst_environment_suggest("FI_TCP_STAGING_SBUF_SIZE", "0");
 }
 
 static size_t place_of(const struct fi_info *info)
@@ -65,10 +63,11 @@ static size_t place_of(const struct fi_info *info)
     return place;
 }
 
-enum tryst_fabric_grade tryst_ofi_grade(const struct fi_info *info)
+const struct tryst_ofi_provider *tryst_ofi_provider(const struct fi_info *info)
 {
+    static const struct tryst_ofi_provider other = {.grade = TRYST_GRADE_SOFTWARE};
     size_t place = place_of(info);
-    return place < TRYST_COUNT_OF(known) ? known[place].grade : TRYST_GRADE_SOFTWARE;
+    return place < TRYST_COUNT_OF(known) ? &known[place] : &other;
 }
 
 static struct fi_info *hints_for(uint64_t capabilities, uint64_t order)
@@ -87,32 +86,83 @@ static struct fi_info *hints_for(uint64_t capabilities, uint64_t order)
     return hints;
 }
 
-/* Changes the choice if these demands find a better provider. */
+static bool is_near(const struct tryst_job *job, const struct fi_info *info)
+{
+    const struct fi_bus_attr *bus = info->nic ? info->nic->bus_attr : nullptr;
+    return job->is_near && bus && bus->bus_type == FI_BUS_PCI &&
+           job->is_near((struct tryst_pci_address){bus->attr.pci.domain_id, bus->attr.pci.bus_id,
+                                                   bus->attr.pci.device_id,
+                                                   bus->attr.pci.function_id});
+}
+
+/* Among the devices on the same network as the first, the node's ranks take the nearest in turn. */
+static struct fi_info *pick_device(const struct tryst_job *job, struct fi_info *first)
+{
+    struct fi_info *devices[32];
+    char names[2048] = "";
+    size_t count = 0;
+    bool any_near = false;
+    if (tryst_ofi_provider(first)->grade == TRYST_GRADE_SOFTWARE)
+        return first;
+    for (struct fi_info *info = first; info; info = info->next) {
+        const char *name = info->domain_attr->name;
+        bool near = is_near(job, info);
+        if (strcmp(info->fabric_attr->prov_name, first->fabric_attr->prov_name) != 0 ||
+            strcmp(info->fabric_attr->name, first->fabric_attr->name) != 0 ||
+            info->addr_format != first->addr_format || tryst_list_holds(names, name) ||
+            tryst_list_holds(job->avoided, name) || near < any_near)
+            continue;
+        count = near > any_near ? 0 : count;
+        any_near = near;
+        tryst_list_add(names, sizeof names, name);
+        if (count < TRYST_COUNT_OF(devices))
+            devices[count++] = info;
+    }
+    return count ? devices[job->local_rank % count] : first;
+}
+
+/* Changes the choice if these hints find a better provider. It frees them. */
 static void consider(const struct tryst_job *job, struct tryst_survey *survey,
-                     uint64_t capabilities, uint64_t order, struct tryst_ofi_choice *choice)
+                     struct fi_info *hints, struct tryst_ofi_choice *choice)
 {
     uint32_t version = (uint32_t) tryst_min(tryst_ofi_api.fi_version(), FI_VERSION(1, 18));
-    struct fi_info *hints = hints_for(capabilities, order), *found = nullptr;
+    bool registers = hints->domain_attr->mr_mode & FI_MR_LOCAL;
+    struct fi_info *found = nullptr;
     tryst_ofi_api.fi_getinfo(version, nullptr, nullptr, 0, hints, &found);
     for (struct fi_info *info = found; info; info = info->next) {
+        const struct tryst_ofi_provider *provider = tryst_ofi_provider(info);
         char device[128];
         snprintf(device, sizeof device, "%s/%s", info->fabric_attr->prov_name,
                  info->domain_attr->name);
         tryst_list_add(survey->devices, sizeof survey->devices, device);
-        if (tryst_list_holds(job->avoided, info->domain_attr->name))
+        /* efa-direct is the bare device, whose messages are smaller than a frame. */
+        if (tryst_list_holds(job->avoided, info->domain_attr->name) ||
+            !strcmp(info->fabric_attr->name, "efa-direct"))
             continue;
-        if (choice->info ? place_of(info) >= place_of(choice->info)
-                         : place_of(info) == TRYST_COUNT_OF(known) && !getenv("FI_PROVIDER"))
+        size_t best = choice->info ? place_of(choice->info) : TRYST_COUNT_OF(known);
+        if (registers
+                ? place_of(info) >= best && (choice->info || !getenv("FI_PROVIDER"))
+                : place_of(info) != best || !(choice->info->domain_attr->mr_mode & FI_MR_LOCAL))
             continue;
-        if (job->sockets_only && tryst_ofi_grade(info) != TRYST_GRADE_SOFTWARE) {
+        if (job->sockets_only && provider->grade != TRYST_GRADE_SOFTWARE) {
             choice->passed_over_device = true;
             continue;
         }
         tryst_ofi_api.fi_freeinfo(choice->info);
-        choice->info = tryst_ofi_api.fi_dupinfo(info);
+        choice->info = tryst_ofi_api.fi_dupinfo(pick_device(job, info));
     }
     tryst_ofi_api.fi_freeinfo(found);
     tryst_ofi_api.fi_freeinfo(hints);
+}
+
+/* Told that we register our own buffers, efa turns its cache of registrations off. */
+static void leave_registering_to_provider(const struct tryst_job *job, struct tryst_survey *survey,
+                                          struct tryst_ofi_choice *choice)
+{
+    struct fi_info *hints = hints_for(choice->info->caps & (FI_MSG | FI_RMA),
+                                      choice->info->tx_attr->msg_order & FI_ORDER_SAW);
+    hints->domain_attr->mr_mode &= ~FI_MR_LOCAL;
+    consider(job, survey, hints, choice);
 }
 
 /* libfabric 1.17 would take any other without a word. */
@@ -150,13 +200,17 @@ bool tryst_ofi_choose(const struct tryst_job *job, struct tryst_survey *survey,
                  FI_MAJOR(tryst_ofi_api.fi_version()), FI_MINOR(tryst_ofi_api.fi_version()));
 
     *choice = (struct tryst_ofi_choice){};
-    consider(job, survey, FI_MSG | FI_RMA, FI_ORDER_SAW, choice);
-    consider(job, survey, FI_MSG | FI_RMA, 0, choice);
+    consider(job, survey, hints_for(FI_MSG | FI_RMA, FI_ORDER_SAW), choice);
+    consider(job, survey, hints_for(FI_MSG | FI_RMA, 0), choice);
     if (!choice->info)
-        consider(job, survey, FI_MSG, 0, choice);
+        consider(job, survey, hints_for(FI_MSG, 0), choice);
     if (!choice->info)
         return explain_failure(survey, choice);
+    if (tryst_ofi_provider(choice->info)->caches_registrations)
+        leave_registering_to_provider(job, survey, choice);
+    survey->has_device = tryst_ofi_provider(choice->info)->grade != TRYST_GRADE_SOFTWARE;
     if (tryst_ofi_is_layered_tcp(choice->info))
-        setenv("FI_OFI_RXM_EAGER_LIMIT", "262144", 0); /* or it cuts frames into 16 KiB */
+        tryst_environment_suggest("FI_OFI_RXM_EAGER_LIMIT",
+                                  "262144"); /* or it cuts frames into 16 KiB */
     return true;
 }

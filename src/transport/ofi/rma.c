@@ -111,13 +111,26 @@ static enum tryst_status start(struct tryst_memory *memory, struct tryst_link *l
     return status;
 }
 
+static bool is_emulated(const struct tryst_ofi *ofi, enum tryst_ofi_option option)
+{
+    bool answer;
+    return fi_getopt(&ofi->endpoint->fid, FI_OPT_ENDPOINT, option, &answer,
+                     &(size_t){sizeof answer}) ||
+           answer;
+}
+
 struct tryst_memory tryst_ofi_memory(const struct tryst_ofi *ofi)
 {
-    enum tryst_rma_style style =
-        ofi->fabric.grade == TRYST_GRADE_SOFTWARE ? TRYST_RMA_BY_BOTH : TRYST_RMA_OFFLOADED;
+    const struct tryst_ofi_provider *provider = tryst_ofi_provider(ofi->info);
+    bool is_offloaded = provider->offloads_rma || (provider->may_offload_rma &&
+                                                   !is_emulated(ofi, TRYST_OFI_EFA_EMULATED_READ) &&
+                                                   !is_emulated(ofi, TRYST_OFI_EFA_EMULATED_WRITE));
+    enum tryst_rma_style style = is_offloaded ? TRYST_RMA_OFFLOADED : TRYST_RMA_BY_BOTH;
     return (struct tryst_memory){
         .style = ofi->info->caps & FI_RMA ? style : TRYST_RMA_NONE,
-        .rma_max = tryst_min(ofi->info->ep_attr->max_msg_size, TRYST_NETWORK_RMA_MAX),
+        .rma_max =
+            tryst_ofi_limit(ofi, TRYST_OFI_MAX_RMA_SIZE,
+                            tryst_min(ofi->info->ep_attr->max_msg_size, TRYST_NETWORK_RMA_MAX)),
         .segment_min = TRYST_NETWORK_SEGMENT_MIN,
         .expose = expose,
         .withdraw = withdraw,

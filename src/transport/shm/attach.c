@@ -5,11 +5,14 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+void tryst_attach_admit(pid_t launcher)
+{
+    if (launcher > 1) /* without Yama this fails and is not needed */
+        prctl(PR_SET_PTRACER, launcher, 0, 0, 0);
+}
+
 struct tryst_process tryst_attach_introduce(const uint64_t *token)
 {
-    /* Under Yama, admit what our launcher started. Without Yama this fails and is not needed. */
-    if (getppid() > 1)
-        prctl(PR_SET_PTRACER, getppid(), 0, 0, 0);
     return (struct tryst_process){getpid(), *token, (uintptr_t) token};
 }
 

@@ -13,7 +13,9 @@ struct tryst_attachment {
 
 extern struct tryst_memory tryst_attach_memory;
 
-/* Lets the other processes of the job in. The token must stay in place. */
+/* Lets in all that this process has started. */
+void tryst_attach_admit(pid_t launcher);
+/* The token must stay in place. */
 struct tryst_process tryst_attach_introduce(const uint64_t *token);
 /* Whether it can be read, and is that process: in another PID namespace, its number may belong to a
  * foreign process. */

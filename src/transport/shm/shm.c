@@ -188,6 +188,8 @@ struct tryst_shm *tryst_shm_open(void *segment, unsigned ranks, unsigned rank,
     shm->mailbox = (void *) ((char *) segment + mailbox_offset(ranks, rank));
     shm->coll_buffers = segment;
     shm->mailbox->domain = domain;
+    if (sched_getaffinity(0, sizeof(cpu_set_t), &shm->mailbox->cores)) /* more than a set holds */
+        memset(&shm->mailbox->cores, 0xFF, sizeof(cpu_set_t));
     shm->mailbox->process = tryst_attach_introduce(&shm->token);
     shm->mailbox->doorbell = bell->name;
     for (unsigned other = 0; other < ranks; other++)
@@ -215,6 +217,23 @@ struct tryst_coll_buffer *tryst_shm_coll_buffers(const struct tryst_shm *shm)
 struct tryst_domain tryst_shm_domain(const struct tryst_shm *shm, unsigned rank)
 {
     return (rank == shm->rank ? shm->mailbox : shm->neighbours[rank].mailbox)->domain;
+}
+
+struct tryst_crowd tryst_shm_crowd(const struct tryst_shm *shm)
+{
+    cpu_set_t all = shm->mailbox->cores, common;
+    unsigned ranks = 1;
+    for (unsigned other = 0; other < shm->ranks; other++) {
+        if (other == shm->rank)
+            continue;
+        const cpu_set_t *cores = &shm->neighbours[other].mailbox->cores;
+        CPU_AND(&common, cores, &shm->mailbox->cores);
+        if (CPU_COUNT(&common)) {
+            CPU_OR(&all, &all, cores);
+            ranks++;
+        }
+    }
+    return (struct tryst_crowd){ranks, (unsigned) CPU_COUNT(&all)};
 }
 
 void tryst_shm_notify_all(struct tryst_shm *shm)

@@ -20,6 +20,8 @@ struct tryst_link *tryst_shm_link(struct tryst_shm *shm, unsigned rank);
 /* By local rank. */
 struct tryst_coll_buffer *tryst_shm_coll_buffers(const struct tryst_shm *shm);
 struct tryst_domain tryst_shm_domain(const struct tryst_shm *shm, unsigned rank);
+/* Once all have opened the segment. */
+struct tryst_crowd tryst_shm_crowd(const struct tryst_shm *shm);
 /* Wakes the neighbours, as a record would. */
 void tryst_shm_notify_all(struct tryst_shm *shm);
 /* The bytes that one fastbox holds. */

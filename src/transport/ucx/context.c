@@ -4,12 +4,14 @@
 
 #include "tryst_config.h"
 #include "ucx.h"
+#include "util/devices.h"
+#include "util/environment.h"
 
 struct tryst_ucx_api tryst_ucx_api;
 
 struct devices {
     enum tryst_fabric_grade grade;
-    bool has_tcp, has_soft_roce, has_avoided, passed_over;
+    bool has_tcp, has_infiniband, has_soft_roce, has_avoided, passed_over;
     char wanted[2048]; /* a list of all but the avoided */
 };
 
@@ -28,6 +30,7 @@ static void note_device(struct devices *devices, const struct tryst_job *job, co
     else if (tcp || verbs || native)
         tryst_list_add(devices->wanted, sizeof devices->wanted, device);
     devices->has_tcp |= tcp;
+    devices->has_infiniband |= native && !tryst_port_is_ethernet(device);
     devices->has_soft_roce |= verbs && !strncmp(device, "rxe", strlen("rxe"));
     if (native)
         devices->grade = TRYST_GRADE_NATIVE;
@@ -59,53 +62,47 @@ static struct devices devices_of(ucp_context_h context, const struct tryst_job *
     return devices;
 }
 
-static ucp_context_h create(const struct tryst_job *job)
+/* On these devices, if any are named. */
+static ucp_context_h create(const struct tryst_job *job, const char *devices)
 {
-    ucp_context_h context;
+    const struct tryst_ucx_api *api = &tryst_ucx_api;
+    ucp_context_h context = nullptr;
+    ucp_config_t *config;
     ucp_params_t parameters = {.field_mask =
                                    UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
                                .features = UCP_FEATURE_AM | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
                                .estimated_num_eps = job->ranks};
-    if (tryst_ucx_check(tryst_ucx_api.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters,
-                                                       nullptr, &context),
-                        "ucp_init"))
+    if (!tryst_ucx_check(api->ucp_config_read(nullptr, nullptr, &config), "ucp_config_read"))
+        return nullptr;
+    if (!getenv("UCX_TLS")) /* Tryst has its own shared memory */
+        api->ucp_config_modify(config, "TLS", "^sm");
+    if (devices)
+        api->ucp_config_modify(config, "NET_DEVICES", devices);
+    ucs_status_t status =
+        api->ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, config, &context);
+    api->ucp_config_release(config);
+    if (tryst_ucx_check(status, "ucp_init"))
         return context;
     tryst_fail("%s. Compare UCX_TLS and UCX_NET_DEVICES with `ucx_info -d`", tryst_error());
     return nullptr;
 }
 
-/* Only for transports that are there: UCX warns of settings that it does not use. */
+/* Only for transports that are there: UCX warns of settings that it does not use. Its call for
+ * these would have to come before they are known, and their names there differ among releases. */
 static void suggest_settings(const struct devices *devices)
 {
     /* TCP cuts frames and puts at its segment size. The two sizes go together. */
     if (devices->has_tcp && !getenv("UCX_TCP_TX_SEG_SIZE") && !getenv("UCX_TCP_RX_SEG_SIZE")) {
-        setenv("UCX_TCP_TX_SEG_SIZE", "256k", 0);
-        setenv("UCX_TCP_RX_SEG_SIZE", "256k", 0);
+        tryst_environment_suggest("UCX_TCP_TX_SEG_SIZE", "256k");
+        tryst_environment_suggest("UCX_TCP_RX_SEG_SIZE", "256k");
     }
     /* Or a first message to a host that is cut off blocks for minutes, whatever the time-out. */
     if (devices->has_tcp)
-        setenv("UCX_TCP_CONN_NB", "y", 0);
+        tryst_environment_suggest("UCX_TCP_CONN_NB", "y");
     /* UCX 1.13 reads a packet's IP version from bits that Soft-RoCE does not set, and drops them
      * all. */
     if (devices->has_soft_roce)
-        setenv("UCX_UD_ETH_DGID_CHECK", "n", 0);
-}
-
-static ucp_context_h recreate_on(ucp_context_h context, const struct tryst_job *job,
-                                 const char *devices)
-{
-    char named[sizeof((struct devices *) 0)->wanted] = "";
-    if (getenv("UCX_NET_DEVICES"))
-        tryst_append(named, sizeof named, "%s", getenv("UCX_NET_DEVICES"));
-    setenv("UCX_NET_DEVICES", devices, 1);
-    tryst_ucx_api.ucp_cleanup(context);
-    context = create(job);
-    /* A job spawned from here may run on other hosts. */
-    if (*named)
-        setenv("UCX_NET_DEVICES", named, 1);
-    else
-        unsetenv("UCX_NET_DEVICES");
-    return context;
+        tryst_environment_suggest("UCX_UD_ETH_DGID_CHECK", "n");
 }
 
 ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, struct tryst_survey *survey,
@@ -113,12 +110,11 @@ ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, struct tryst_s
 {
 #define SYMBOL(name) {#name, &tryst_ucx_api.name},
     const struct tryst_symbol symbols[] = {TRYST_UCX_FUNCTIONS(SYMBOL)};
-    setenv("UCX_TLS", "^sm", 0); /* Tryst has its own shared memory */
     if (!tryst_library_load(TRYST_UCX_LIBRARY, symbols, TRYST_COUNT_OF(symbols), survey))
         return nullptr;
     tryst_append(survey->version, sizeof survey->version, "%s",
                  tryst_ucx_api.ucp_get_version_string());
-    ucp_context_h context = create(job);
+    ucp_context_h context = create(job, nullptr);
     if (!context)
         return nullptr;
 
@@ -137,11 +133,15 @@ ucp_context_h tryst_ucx_open_context(const struct tryst_job *job, struct tryst_s
         return nullptr;
     }
     fabric->grade = devices.grade;
+    fabric->is_ethernet = !devices.has_infiniband;
+    survey->has_device = devices.grade != TRYST_GRADE_SOFTWARE;
     fabric->passed_over_device = devices.passed_over;
     tryst_append(fabric->interfaces, sizeof fabric->interfaces, "%s", devices.wanted);
     tryst_append(fabric->description, sizeof fabric->description, "UCX %s on %s", survey->version,
                  devices.wanted[0] ? devices.wanted : survey->devices);
     suggest_settings(&devices);
-    return devices.has_avoided && devices.wanted[0] ? recreate_on(context, job, devices.wanted)
-                                                    : context;
+    if (!devices.has_avoided || !devices.wanted[0])
+        return context;
+    tryst_ucx_api.ucp_cleanup(context);
+    return create(job, devices.wanted);
 }

@@ -8,6 +8,9 @@
 #include "util/library.h"
 
 #define TRYST_UCX_FUNCTIONS(X)                                                                     \
+    X(ucp_config_read)                                                                             \
+    X(ucp_config_modify)                                                                           \
+    X(ucp_config_release)                                                                          \
     X(ucp_init_version)                                                                            \
     X(ucp_get_version_string)                                                                      \
     X(ucp_cleanup)                                                                                 \
