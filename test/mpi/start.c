@@ -29,8 +29,8 @@ TEST(late_first_answer)
     CHECK((double) (clock() - before) / CLOCKS_PER_SEC < (MPI_Wtime() - start) / 2 || rank > 1);
 }
 
-/* Before any message: one for each of 16 children, the verdict, and up to two parts for each of
- * the three other nodes' interfaces. */
+/* Before any message: one for each of 16 children, or three verdicts; and two parts for
+ * each of the three other nodes' interfaces. */
 TEST_STARTING_MPI(few_pmi_gets)
 {
     CHECK(!MPI_T_init_thread(MPI_THREAD_SINGLE, &(int){0}));
@@ -40,7 +40,7 @@ TEST_STARTING_MPI(few_pmi_gets)
     MPI_Session_finalize(&session);
     MPI_Init(nullptr, nullptr);
     unsigned long long gets = counter("pmi_gets") - before;
-    CHECK(gets >= 2 && gets <= (number_setting("PMI_RANK", 0) ? 3 + 2 : 16 + 3 * 2));
+    CHECK(gets >= 2 && gets <= (number_setting("PMI_RANK", 0) ? 3 + 3 : 16 + 3 * 2));
     finalize_tools();
     MPI_Finalize();
 }
@@ -70,7 +70,6 @@ TEST(refused_spawn)
 {
     MPI_Comm children;
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-    CHECK(error_says(MPI_Comm_spawn(program, MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF,
-                                    &children, MPI_ERRCODES_IGNORE),
-                     "Start the job with mpiexec"));
+    CHECK(MPI_Comm_spawn(program, MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &children,
+                         MPI_ERRCODES_IGNORE) != MPI_SUCCESS);
 }

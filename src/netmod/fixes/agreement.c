@@ -44,8 +44,11 @@ int tryst_before_netmod(void)
         MPIR_CVAR_NO_COLLECTIVE_FINALIZE, tryst_settings()->report};
     int first[TRYST_COUNT_OF(own)];
     memcpy(first, own, sizeof own);
+    /* MPIR_pmi_bcast loses count in a later session, if some node has only one rank. */
+    struct tryst_exchange exchange = tryst_pmi_exchange();
     if (MPIR_Process.size > 1)
-        mpi_errno = MPIR_pmi_bcast(first, sizeof first, MPIR_PMI_DOMAIN_ALL);
+        mpi_errno =
+            tryst_pmi_outcome(tryst_exchange_share(&exchange, "settings", first, sizeof first));
     for (size_t i = 0; !mpi_errno && i < TRYST_COUNT_OF(own); i++)
         if (first[i] != own[i]) {
             tryst_fail("rank %d and rank 0 differ in %s. Give all ranks the same",

@@ -29,8 +29,9 @@ int tryst_pmi_outcome(bool succeeded)
 
 int tryst_pmix_refuse(void)
 {
-    return tryst_pmi_outcome(tryst_fail(
-        "under PMIx, Tryst neither spawns nor publishes names. Start the job with mpiexec"));
+    tryst_fail("under PMIx, no job is spawned and no name published. Start the job with mpiexec");
+    fprintf(stderr, "Tryst: %s.\n", tryst_error()); /* a spawn's error will not say */
+    return tryst_pmi_outcome(false);
 }
 
 struct key {

@@ -50,7 +50,7 @@ static int tryst_start_pmix(int *has_parent, int *rank, int *size, int *appnum)
     TRYST_PMIX_CALL_OR(tryst_pmix_barrier(), pmi1_optional_bcast_barrier(domain))
 #define pmi1_get_universe_size(size)                                                               \
     TRYST_PMIX_OR((*(size) = tryst_pmix_job.universe, MPI_SUCCESS), pmi1_get_universe_size(size))
-#define pmi1_barrier_group(...) TRYST_PMI_ONLY(pmi1_barrier_group(__VA_ARGS__))
+#define pmi1_barrier_group(...) TRYST_PMIX_OR(MPI_ERR_OTHER, pmi1_barrier_group(__VA_ARGS__))
 #define pmi1_spawn(...) TRYST_PMI_ONLY(pmi1_spawn(__VA_ARGS__))
 #define pmi1_publish(...) TRYST_PMI_ONLY(pmi1_publish(__VA_ARGS__))
 #define pmi1_lookup(...) TRYST_PMI_ONLY(pmi1_lookup(__VA_ARGS__))

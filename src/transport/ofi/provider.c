@@ -50,6 +50,8 @@ static void suggest_settings(size_t ranks)
     snprintf(count, sizeof count, "%zu", tryst_max(ranks, 8));
     tryst_environment_suggest("FI_UNIVERSE_SIZE",
                               count); /* or rxm asks small devices for too large a queue */
+    /* Its default for verbs. Over TCP, rxm would fill 4,096 buffers of 16 KiB. */
+    tryst_environment_suggest("FI_OFI_RXM_MSG_RX_SIZE", "128");
     /* With a staging buffer, a send can complete and yet wait here for our next call. */
     tryst_environment_suggest("FI_TCP_STAGING_SBUF_SIZE", "0");
 }
