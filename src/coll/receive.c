@@ -36,27 +36,66 @@ static inline bool takes_pieces(const struct tryst_step *step)
            (!call->calls_program && unit <= TRYST_LINE && !(unit & (unit - 1)));
 }
 
+static void take_stage(struct tryst_step *step, size_t size)
+{
+    step->stage = tryst_coll_memory_take(&step->call->engine->memory, size);
+    step->stage_size = size;
+}
+
 static void begin_staging(struct tryst_step *step)
 {
     bool result_is_free = step->operand != step->data.items.base && step->side != TRYST_ALONE &&
                           tryst_step_allowance(step) == SIZE_MAX;
     if (!result_is_free)
-        step->stage = tryst_coll_memory_take(&step->call->engine->memory, step->data.size);
+        take_stage(step, step->data.size);
     step->incoming = result_is_free ? step->data.items.base : step->stage;
     step->state.is_staged = true;
+}
+
+/* A rendezvous cuts its data anywhere, so the start of an element may have to wait in the stage. */
+static void combine_arriving(struct tryst_buffer *buffer, size_t offset, const void *from,
+                             size_t size)
+{
+    const struct tryst_step *step = buffer->state;
+    const char *bytes = from;
+    size_t unit = step->call->reduction.element_size;
+    for (size_t at = buffer->first + offset, end = at + size, part; at < end;
+         at += part, bytes += part) {
+        if (at % unit == 0 && end - at >= unit) {
+            part = (end - at) / unit * unit;
+            combine(step, bytes, at, part);
+            continue;
+        }
+        part = tryst_min(unit - at % unit, end - at);
+        memcpy(step->stage + at % unit, bytes, part);
+        if ((at + part) % unit == 0)
+            combine(step, step->stage, at + part - unit, unit);
+    }
+}
+
+/* Over sockets the processor copies the data anyway, so it is combined while it is in the cache. */
+static struct tryst_buffer destination_of(struct tryst_step *step,
+                                          const struct tryst_coll_peer *peer)
+{
+    static const struct tryst_layout combining = {.unpack = combine_arriving};
+    size_t moved = step->state.moved, rest = step->data.size - moved;
+    bool is_free = !step->state.is_staged && tryst_step_allowance(step) == SIZE_MAX;
+    if (is_free && step->side == TRYST_ALONE)
+        return tryst_data_rest(&step->data, moved);
+    if (is_free && takes_pieces(step) && peer && peer->link->transport->costly_flush) {
+        take_stage(step, TRYST_LINE);
+        return (struct tryst_buffer){
+            .layout = &combining, .size = rest, .state = step, .first = moved, .block_size = 1};
+    }
+    if (!step->state.is_staged)
+        begin_staging(step);
+    return tryst_buffer_contiguous(step->incoming + moved, rest);
 }
 
 static void begin_rendezvous(struct tryst_step *step, const struct piece *piece)
 {
     struct tryst_coll_call *call = step->call;
-    size_t moved = step->state.moved;
-    if (!step->state.is_staged &&
-        (step->side != TRYST_ALONE || tryst_step_allowance(step) != SIZE_MAX))
-        begin_staging(step);
-    struct tryst_buffer buffer =
-        step->state.is_staged
-            ? tryst_buffer_contiguous(step->incoming + moved, step->data.size - moved)
-            : tryst_data_rest(&step->data, moved);
+    struct tryst_buffer buffer = destination_of(step, piece->peer);
     step->state.is_by_rendezvous = true;
     if (piece->peer &&
         call->engine->callbacks->receive(piece->peer, step, buffer, piece->header.detail,
@@ -323,7 +362,7 @@ void tryst_step_combine(struct tryst_step *step, struct tryst_pass *pass)
 void tryst_step_free_stage(struct tryst_step *step)
 {
     if (step->stage)
-        tryst_coll_memory_give(&step->call->engine->memory, step->stage, step->data.size);
+        tryst_coll_memory_give(&step->call->engine->memory, step->stage, step->stage_size);
     step->stage = nullptr;
 }
 
@@ -342,10 +381,10 @@ void tryst_step_receive(struct tryst_step *step, struct tryst_pass *pass)
     }
     if (state->is_staged) {
         tryst_step_combine(step, pass);
-        if (state->is_finished)
-            tryst_step_free_stage(step);
     } else {
         state->is_finished = state->has_begun && state->done == step->data.size &&
                              tryst_step_allowance(step) == SIZE_MAX;
     }
+    if (state->is_finished && step->stage)
+        tryst_step_free_stage(step);
 }

@@ -5,6 +5,8 @@
 /* From here on, each member of a team reduces a slice. */
 constexpr size_t SLICED_IN_NODE_MIN = 64 * TRYST_KIB;
 constexpr size_t SLICED_BETWEEN_NODES_MIN = 32 * TRYST_KIB;
+/* Two nodes move the same bytes either way, and spare only half of the combining. */
+constexpr size_t HALVED_BETWEEN_TWO_MIN = 512 * TRYST_KIB;
 
 struct reduction {
     struct tryst_coll_call *call;
@@ -232,7 +234,9 @@ static void allreduce_in_one_step(const struct tryst_team *team, struct reductio
 
 static void allreduce_in_team(const struct tryst_team *team, struct reduction *reduction)
 {
-    if (team->spans_nodes && !is_sliced(team, reduction->size)) {
+    bool is_halved = is_sliced(team, reduction->size) ||
+                     (team->call->commutes && reduction->size >= HALVED_BETWEEN_TWO_MIN);
+    if (team->spans_nodes && !is_halved) {
         allreduce_by_doubling(team, reduction);
     } else if (!team->spans_nodes && tryst_is_read_by_all(team, reduction->size)) {
         allreduce_in_one_step(team, reduction);

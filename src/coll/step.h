@@ -44,6 +44,7 @@ struct tryst_step {
              * combines, its left operand. */
             const char *incoming;
             char *stage;
+            size_t stage_size;
             struct tryst_edge source;
             struct tryst_match_entry entry;
         };

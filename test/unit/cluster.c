@@ -88,13 +88,16 @@ static void wake(struct tryst_link *link)
 
 static struct simulated_link *link_between(unsigned from, unsigned to)
 {
-    static const struct tryst_transport transports[] = {
-        {.claim = claim, .publish = publish, .write = write_record, .lend = lend},
-        {.shared_memory = true,
-         .claim = claim,
-         .publish = publish,
-         .write = write_record,
-         .wake = wake}};
+    static const struct tryst_transport transports[] = {{.claim = claim,
+                                                         .publish = publish,
+                                                         .write = write_record,
+                                                         .lend = lend,
+                                                         .costly_flush = true},
+                                                        {.shared_memory = true,
+                                                         .claim = claim,
+                                                         .publish = publish,
+                                                         .write = write_record,
+                                                         .wake = wake}};
     struct simulated_link **link = &cluster.ranks[from].links[to];
     bool is_local = cluster.ranks[from].place.node == cluster.ranks[to].place.node;
     CHECK(from != to);
@@ -163,9 +166,11 @@ static bool receive_data(struct tryst_coll_peer *peer, struct tryst_step *step,
 static void move_data(struct transfer *transfer)
 {
     char *bytes = tryst_alloc(transfer->to.size + 1);
-    if (transfer->to.size) {
-        tryst_buffer_pack(&transfer->from, 0, bytes, transfer->to.size);
-        tryst_buffer_unpack(&transfer->to, 0, bytes, transfer->to.size);
+    for (size_t at = 0, part; at < transfer->to.size; at += part) {
+        part = tryst_min(1 + draw(&cluster.random, draw(&cluster.random, 2) ? 9 : 99999),
+                         transfer->to.size - at);
+        tryst_buffer_pack(&transfer->from, at, bytes, part);
+        tryst_buffer_unpack(&transfer->to, at, bytes, part);
     }
     post_end(transfer->sender, transfer->step, nullptr);
     free(bytes);

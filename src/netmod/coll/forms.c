@@ -199,7 +199,7 @@ void tryst_collective_ended(struct tryst_coll_call *call)
 {
     struct tryst_collective *collective = TRYST_CONTAINER(call, struct tryst_collective, call);
     if (!collective->request)
-        MPIDI_CH3_Progress_signal_completion(); /* its thread may be asleep */
+        tryst_wake_sleeper();
     else
         complete(collective);
 }
