@@ -1,5 +1,7 @@
 #include "cells.h"
 
+#include <sys/mman.h>
+
 #include "pt2pt/eager_choice.h"
 
 enum {
@@ -132,8 +134,9 @@ void tryst_cells_store(struct tryst_cells *cells, int cell, void *to, struct try
         tryst_buffer_pack_in_steps(&buffer, offset, to, use->size, past_cache);
 }
 
-void tryst_cells_forget(struct tryst_cells *cells)
+void tryst_cells_populate(struct tryst_cells *cells)
 {
-    for (unsigned cell = 0; cell < TRYST_COLL_CELLS; cell++)
-        cells->uses[cell].timed_for = nullptr;
+    if (!cells->is_populated)
+        madvise(cells->buffer, sizeof *cells->buffer, MADV_POPULATE_WRITE);
+    cells->is_populated = true;
 }

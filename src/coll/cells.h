@@ -2,7 +2,7 @@
  *
  * A cell belongs to one send, from when it is filled until all its readers have released it. A
  * record tells them of it. Some pieces are timed on both sides, which picks the method for each
- * reader and size. For a piece in a record, a cell only takes the reader's time. */
+ * size. For a piece in a record, a cell only takes the reader's time. */
 #ifndef TRYST_COLL_CELLS_H
 #define TRYST_COLL_CELLS_H
 
@@ -20,7 +20,7 @@ enum tryst_store_method {
     TRYST_STORE_IN_RECORD   /* in lines that the writer has just read, if the two take turns */
 };
 
-/* For one reader, by size. Zero at first. */
+/* By size. Zero at first. */
 struct tryst_store_choices {
     struct tryst_store_choice {
         unsigned untimed_left;
@@ -32,6 +32,7 @@ struct tryst_store_choices {
 /* The writer's view. All but the buffer is zero at first. */
 struct tryst_cells {
     struct tryst_coll_buffer *buffer; /* NULL if the rank is alone on its node */
+    bool is_populated;
     uint64_t busy;
     bool were_past_cache[TRYST_COLL_CELLS];
     struct tryst_cell_use {
@@ -42,6 +43,8 @@ struct tryst_cells {
         uint64_t work;
         size_t size;
     } uses[TRYST_COLL_CELLS];
+    /* For near readers and for distant ones. One for each reader would always be on trial. */
+    struct tryst_store_choices choices[2];
 };
 
 /* `held` has a bit for each cell that the holder took, and loses those that are free again. Returns
@@ -53,8 +56,8 @@ int tryst_cells_choose(struct tryst_cells *cells, int cell, struct tryst_store_c
 /* `to` is the cell's data, or the room in a record. */
 void tryst_cells_store(struct tryst_cells *cells, int cell, void *to, struct tryst_data *data,
                        size_t offset);
-/* Before the choices are freed. */
-void tryst_cells_forget(struct tryst_cells *cells);
+/* A rank that reads long data will soon write some, and pages cost least all at once. */
+void tryst_cells_populate(struct tryst_cells *cells);
 
 static inline void tryst_cell_release(struct tryst_coll_cell *cell, unsigned reader)
 {

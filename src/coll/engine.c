@@ -39,9 +39,6 @@ void tryst_coll_close(struct tryst_coll_engine *engine)
 void tryst_coll_remove_peer(struct tryst_coll_engine *engine, struct tryst_coll_peer *peer)
 {
     tryst_coll_disown_early(engine, peer);
-    if (peer->choices)
-        tryst_cells_forget(&engine->cells);
-    free(peer->choices);
     tryst_coll_tick(engine);
 }
 

@@ -25,12 +25,12 @@ enum tryst_coll_error {
     TRYST_COLL_INTERRUPTED /* by the caller */
 };
 
-/* Another process. The caller fills in the first three. */
+/* Another process. */
 struct tryst_coll_peer {
     struct tryst_link *link;
     struct tryst_coll_buffer *buffer; /* its own, if it shares the node */
     size_t eager_max;
-    struct tryst_store_choices *choices;
+    bool is_distant; /* it does not share this rank's last cache */
 };
 
 /* The members of a communicator. */

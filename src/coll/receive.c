@@ -141,6 +141,8 @@ static inline void use(struct tryst_step *step, const struct piece *piece)
 
 [[gnu::noinline]] static void use_cell(struct tryst_step *step, const struct piece *piece)
 {
+    if (piece->size == TRYST_COLL_CELL_SIZE || piece->size < step->data.size)
+        tryst_cells_populate(&step->call->engine->cells);
     uint64_t start = piece->header.is_timed ? tryst_now() : 0;
     tryst_prefetch_for_writing(piece->cell);
     use(step, piece);

@@ -1,14 +1,18 @@
 /* A send. Within a node its pieces go through cells. Short ones, and those between nodes, go in the
  * records themselves, and what is above the eager limit goes by rendezvous. A send that finds all
  * cells held by others takes those ways too, so no call waits for another. */
-#include <stdlib.h>
-
 #include "step.h"
 #include "tryst/counters.h"
 
 /* Smaller pieces are a few cache lines, which all methods move at once. */
 constexpr size_t CHOICE_MIN = TRYST_KIB;
 constexpr size_t PIECE_MIN = 16 * TRYST_KIB;
+
+enum {
+    CELLS_PER_ROUND = 60,
+    CELLS_PER_SEND_MIN = 2,
+    CELLS_PER_SEND_MAX = 16 /* more fall out of the cores' own caches */
+};
 
 static struct tryst_edge target_of(const struct tryst_step *step, unsigned index)
 {
@@ -99,17 +103,29 @@ static void begin_rendezvous(struct tryst_step *step)
     }
 }
 
-static void use_cell(struct tryst_step *step, struct tryst_coll_peer *peer)
+static unsigned cells_per_send(struct tryst_coll_call *call)
+{
+    if (call->cells_per_send)
+        return call->cells_per_send;
+    size_t sends = 0;
+    for (uint32_t index = call->first_unfinished; index < call->round_end; index++)
+        sends += call->steps[index].kind == TRYST_STEP_SEND;
+    size_t share = CELLS_PER_ROUND / tryst_max(sends, 1);
+    return call->cells_per_send =
+               (unsigned) tryst_min(tryst_max(share, CELLS_PER_SEND_MIN), CELLS_PER_SEND_MAX);
+}
+
+static void use_cell(struct tryst_step *step, const struct tryst_coll_peer *peer)
 {
     struct tryst_coll_call *call = step->call;
     struct tryst_cells *cells = &call->engine->cells;
     size_t size = step->send.piece_size;
-    bool fits_record =
-        step->send.target_count == 1 && size == step->data.size && size <= peer->link->record_max;
-    if (!peer->choices)
-        peer->choices = tryst_alloc_zeroed(sizeof *peer->choices);
-    int cell = step->send.cell = tryst_cells_choose(cells, step->send.cell, peer->choices, size,
-                                                    step->send.target_count, fits_record);
+    /* With many readers, their rings would fall out of the cache. */
+    bool fits_record = cells_per_send(call) == CELLS_PER_SEND_MAX && step->send.target_count == 1 &&
+                       size == step->data.size && size <= peer->link->record_max;
+    int cell = step->send.cell =
+        tryst_cells_choose(cells, step->send.cell, &cells->choices[peer->is_distant], size,
+                           step->send.target_count, fits_record);
     if (cell == TRYST_NO_CELL || cells->uses[cell].method == TRYST_STORE_IN_RECORD)
         return;
     tryst_cells_store(cells, cell, cells->buffer->cells[cell].data, &step->data, step->state.moved);
@@ -124,23 +140,6 @@ static size_t cell_piece_size(size_t size)
                      tryst_max(PIECE_MIN, tryst_round_up(size / 4, TRYST_KIB)));
 }
 
-static unsigned cells_per_send(struct tryst_coll_call *call)
-{
-    enum {
-        PER_ROUND = 48,
-        PER_SEND_MIN = 2,
-        PER_SEND_MAX = 16 /* more fall out of the cores' own caches */
-    };
-    if (call->cells_per_send)
-        return call->cells_per_send;
-    size_t sends = 0;
-    for (uint32_t index = call->first_unfinished; index < call->round_end; index++)
-        sends += call->steps[index].kind == TRYST_STEP_SEND;
-    size_t share = PER_ROUND / tryst_max(sends, 1);
-    return call->cells_per_send =
-               (unsigned) tryst_min(tryst_max(share, PER_SEND_MIN), PER_SEND_MAX);
-}
-
 enum readiness { PREPARED, WAITING, BLOCKED, BY_RENDEZVOUS };
 
 /* `peer` is the first target. */
@@ -149,7 +148,9 @@ static enum readiness prepare_piece(struct tryst_step *step, struct tryst_coll_p
     struct tryst_coll_call *call = step->call;
     size_t size = step->data.size, moved = step->state.moved, allowed = tryst_step_allowance(step);
     if (peer->buffer) {
-        step->send.piece_size = tryst_min(size - moved, cell_piece_size(size));
+        step->send.piece_size = tryst_min(size - moved, cells_per_send(call) < CELLS_PER_SEND_MAX
+                                                            ? TRYST_COLL_CELL_SIZE
+                                                            : cell_piece_size(size));
         if (moved + step->send.piece_size > allowed)
             return WAITING;
         step->send.cell =

@@ -72,7 +72,13 @@ static int open_shm(MPIDI_PG_t *group)
         peer->coll.buffer = &tryst_shm_coll_buffers(poller.shm)[local];
     }
     mpi_errno = MPIDU_Init_shm_barrier();
+    struct tryst_peer *peer;
+    LIST_FOREACH (peer, &peers.all, siblings)
+        peer->coll.is_distant = tryst_shm_domain(poller.shm, peer->local_rank).cache !=
+                                tryst_shm_domain(poller.shm, own).cache;
     poller.crowd = tryst_shm_crowd(poller.shm);
+    if (poller.crowd.ranks > poller.crowd.cores)
+        tryst_shm_rely_on_announcements(poller.shm);
     return mpi_errno;
 }
 

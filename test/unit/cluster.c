@@ -106,7 +106,7 @@ static struct simulated_link *link_between(unsigned from, unsigned to)
         **link = (struct simulated_link){
             .link = {.transport = &transports[is_local], .record_max = cluster.record_max},
             .peer = {&(*link)->link, is_local ? cluster.ranks[to].engine.cells.buffer : nullptr,
-                     cluster.eager_max, nullptr},
+                     cluster.eager_max, (from + to) % 2},
             .from = from,
             .to = to};
     }

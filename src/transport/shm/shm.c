@@ -4,7 +4,8 @@
  *
  * The writer needs a full fence between publishing and looking at `watched`. The reader supplies
  * it, with membarrier(2), on the rare occasion that it stops watching. Where that call is refused,
- * writers always announce. test/model/wake.pml checks this protocol. */
+ * and to a rank that shares its core, writers always announce. test/model/wake.pml checks this
+ * protocol. */
 #include "shm.h"
 
 #include <linux/membarrier.h>
@@ -43,6 +44,7 @@ struct tryst_shm {
     struct tryst_coll_buffer *coll_buffers;
     struct tryst_mailbox *mailbox;
     unsigned rank, ranks;
+    bool never_watches;
     bool has_membarrier, owes_membarrier;
     uint64_t token;
     unsigned polls;
@@ -236,6 +238,11 @@ struct tryst_crowd tryst_shm_crowd(const struct tryst_shm *shm)
     return (struct tryst_crowd){ranks, (unsigned) CPU_COUNT(&all)};
 }
 
+void tryst_shm_rely_on_announcements(struct tryst_shm *shm)
+{
+    shm->never_watches = true;
+}
+
 void tryst_shm_notify_all(struct tryst_shm *shm)
 {
     for (unsigned other = 0; other < shm->ranks; other++)
@@ -297,7 +304,7 @@ static void fence_writers(struct tryst_shm *shm)
         if (!neighbour->polled)
             shm->polled[shm->polled_count++] = neighbour;
         neighbour->polled = neighbour->heard = true;
-        if (shm->has_membarrier && !neighbour->watched)
+        if (shm->has_membarrier && !shm->never_watches && !neighbour->watched)
             set_watched(neighbour, true);
     }
 }
@@ -332,6 +339,9 @@ bool tryst_shm_poll(struct tryst_shm *shm)
         if (slot) {
             drain(shm, shm->polled[i], slot);
             any = true;
+        } else if (shm->never_watches) {
+            shm->polled[i]->polled = false;
+            shm->polled[i--] = shm->polled[--shm->polled_count];
         }
     }
     if (shm->polled_count > ALWAYS_WATCHED && ++shm->polls % POLLS_PER_SWEEP == 0)

@@ -22,6 +22,9 @@ struct tryst_coll_buffer *tryst_shm_coll_buffers(const struct tryst_shm *shm);
 struct tryst_domain tryst_shm_domain(const struct tryst_shm *shm, unsigned rank);
 /* Once all have opened the segment. */
 struct tryst_crowd tryst_shm_crowd(const struct tryst_shm *shm);
+/* Before the first poll. For a rank that shares its core: after each switch, every fastbox that it
+ * looks at would cost it misses in the TLB. */
+void tryst_shm_rely_on_announcements(struct tryst_shm *shm);
 /* Wakes the neighbours, as a record would. */
 void tryst_shm_notify_all(struct tryst_shm *shm);
 /* The bytes that one fastbox holds. */
