@@ -152,8 +152,8 @@ static inline void begin_round(struct tryst_coll_call *call)
     struct tryst_step *steps = call->steps;
     uint32_t end = call->round_end, count = call->step_count;
     do
-        steps[end].state = (struct tryst_step_state){};
-    while (++end < count && !steps[end].begins_round);
+        steps[end++].state = (struct tryst_step_state){};
+    while (end < count && !steps[end].begins_round);
     call->round_end = end;
     call->cells_per_send = 0;
     tryst_counters.collective_rounds++;

@@ -26,8 +26,8 @@ struct tryst_packed tryst_packed_for(struct tryst_coll_call *call,
         size_t offset = tryst_packed_offset(&packed, position);
         if (block.size && !offset)
             packed.base = block.items.base;
-        packed.is_scratch =
-            block.size && (block.items.map || block.items.base != packed.base + offset);
+        packed.is_scratch = block.size && (block.items.map || (uintptr_t) block.items.base !=
+                                                                  (uintptr_t) packed.base + offset);
     }
     packed.is_scratch |= !packed.base;
     if (packed.is_scratch)

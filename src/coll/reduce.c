@@ -88,7 +88,7 @@ static void reduce_scatter_by_halving(const struct tryst_team *team, struct redu
                 tryst_data_contiguous(from + rest.ranges[i].offset, rest.ranges[i].size),
                 TRYST_AT_ONCE);
         tryst_plan_end_round(call);
-        from = work;
+        from = work ? work : from;
     }
 }
 

@@ -4,12 +4,14 @@
 
 #include "tryst/util.h"
 
-static const char *suggested[8];
+enum { SUGGESTED_MAX = 8 };
+
+static const char *suggested[SUGGESTED_MAX];
 static size_t count;
 
 void tryst_environment_suggest(const char *name, const char *value)
 {
-    TRYST_ASSERT(count < TRYST_COUNT_OF(suggested));
+    TRYST_ASSERT(count < SUGGESTED_MAX);
     if (!getenv(name) && !setenv(name, value, 0))
         suggested[count++] = name;
 }

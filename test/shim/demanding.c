@@ -247,11 +247,11 @@ static int open_queue(struct fid_domain *domain, struct fi_cq_attr *attributes,
 static int open_domain(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **domain,
                        void *context)
 {
-    if (behind_efa && !strcmp(getenv("TRYST_TEST_EFA"), "broken"))
+    const char *pose = getenv("TRYST_TEST_EFA"), *rank = getenv("PMI_RANK");
+    if (pose && !strcmp(pose, "broken"))
         return -FI_EIO;
     /* The ranks are dealt out to two nodes, and each node's take the devices in turn. */
-    CHECK(!behind_efa ||
-          info->domain_attr->name[3] - '0' == strtol(getenv("PMI_RANK"), nullptr, 10) / 2 % 2);
+    CHECK(!pose || (rank && info->domain_attr->name[3] - '0' == strtol(rank, nullptr, 10) / 2 % 2));
     CHECK(!real_fabric.domain(fabric, undemanding(info), domain, context));
     own_domain = real_domain = *(*domain)->ops;
     own_domain.endpoint = open_endpoint;

@@ -149,23 +149,25 @@ static inline bool start(struct tryst_collective *collective)
 struct wait {
     const struct tryst_coll_call *call;
     int completions;
+    unsigned checks; /* a death may have been announced before the wait began */
 };
 
 static bool has_news(void *context)
 {
     const struct wait *wait = context;
-    return !wait->call->is_active || tryst_completions() != wait->completions;
+    return !wait->call->is_active || tryst_completions() != wait->completions ||
+           wait->call->checks != wait->checks;
 }
 
 /* Even after an error, nothing may use the buffers once the call has returned. */
 static inline int await(struct tryst_coll_call *call)
 {
     int mpi_errno = MPI_SUCCESS;
-    struct wait wait = {call, tryst_completions()};
+    struct wait wait = {call, tryst_completions(), 0};
     while (call->is_active) {
         tryst_keep_first(&mpi_errno,
                          tryst_progress_until((struct tryst_goal){has_news, &wait, nullptr}));
-        wait.completions = tryst_completions();
+        wait = (struct wait){call, tryst_completions(), call->checks};
         if (call->is_active) /* MPICH hears of deaths from the launcher */
             tryst_keep_first(&mpi_errno, MPID_Progress_test(nullptr));
         if (mpi_errno)

@@ -88,9 +88,11 @@ void tryst_operation_apply(struct tryst_operation operation, const char *left, c
                            char *result, size_t size)
 {
     struct laid_out layout = lay_out(operation.type);
+    if (!layout.element_size)
+        return;
     size_t alignment = tryst_min(layout.element_size & -layout.element_size, alignof(max_align_t));
     if (layout.is_dense && result != left &&
-        !(((uintptr_t) left | (uintptr_t) result) % alignment)) {
+        !(((uintptr_t) left | (uintptr_t) result) & (alignment - 1))) {
         if (result != right)
             memcpy(result, right, size);
         MPIR_Reduce_local(left, result, (MPI_Aint) (size / layout.element_size), operation.type,

@@ -142,9 +142,9 @@ static void consider(const struct tryst_job *job, struct tryst_survey *survey,
             !strcmp(info->fabric_attr->name, "efa-direct"))
             continue;
         size_t best = choice->info ? place_of(choice->info) : TRYST_COUNT_OF(known);
-        if (registers
-                ? place_of(info) >= best && (choice->info || !getenv("FI_PROVIDER"))
-                : place_of(info) != best || !(choice->info->domain_attr->mr_mode & FI_MR_LOCAL))
+        if (registers ? place_of(info) >= best && (choice->info || !getenv("FI_PROVIDER"))
+                      : !choice->info || place_of(info) != best ||
+                            !(choice->info->domain_attr->mr_mode & FI_MR_LOCAL))
             continue;
         if (job->sockets_only && provider->grade != TRYST_GRADE_SOFTWARE) {
             choice->passed_over_device = true;
