@@ -5,6 +5,8 @@ passed=0 failed=0 skipped=0
 seconds=${TRYST_TEST_SECONDS:-120}
 logs=${TRYST_TEST_LOGS:-$BIN/../logs}
 mkdir -p "$logs"
+# hwloc's plugins, which libpmix brings along, load libraries that valgrind and the sanitizers find fault with.
+export HWLOC_PLUGINS_PATH=/dev/null
 
 # check NAME COMMAND...
 check() {
