@@ -45,6 +45,8 @@ TEST(steady_collectives)
 {
     enum { ROUNDS = 300 };
     unsigned long long before = 0;
+    for (size_t count = 1; count <= 1000; count++) /* until the table of recent plans is full */
+        check_allreduce(WORLD, count, 0);
     for (int round = -10; round < ROUNDS; round++) {
         if (!round)
             before = counter("collective_allocations");
