@@ -166,13 +166,14 @@ static inline int await(struct tryst_coll_call *call)
     struct wait wait = {call, tryst_completions(), 0};
     while (call->is_active) {
         tryst_keep_first(&mpi_errno,
-                         tryst_progress_until((struct tryst_goal){has_news, &wait, nullptr}));
+                         tryst_progress_toward((struct tryst_goal){has_news, &wait, nullptr}));
         wait = (struct wait){call, tryst_completions(), call->checks};
         if (call->is_active) /* MPICH hears of deaths from the launcher */
             tryst_keep_first(&mpi_errno, MPID_Progress_test(nullptr));
         if (mpi_errno)
             tryst_coll_fail(call, TRYST_COLL_INTERRUPTED);
     }
+    tryst_progress_note_wait_ended();
     return mpi_errno;
 }
 

@@ -307,14 +307,25 @@ int tryst_progress(int *completions_seen)
     return mpi_errno;
 }
 
-int tryst_progress_until(struct tryst_goal goal)
+int tryst_progress_toward(struct tryst_goal goal)
 {
     enter();
     progress.goal = &goal;
     wait_for(goal, false);
     progress.goal = nullptr;
-    progress.goals_reached++;
     return tryst_take_deferred_error();
+}
+
+void tryst_progress_note_wait_ended(void)
+{
+    progress.goals_reached++;
+}
+
+int tryst_progress_until(struct tryst_goal goal)
+{
+    int mpi_errno = tryst_progress_toward(goal);
+    tryst_progress_note_wait_ended();
+    return mpi_errno;
 }
 
 void tryst_progress_start(struct tryst_peers *peers)

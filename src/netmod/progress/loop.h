@@ -9,6 +9,9 @@ void tryst_progress_stop(void);
 
 /* Makes progress until the goal is reached, or there is an error to return. */
 int tryst_progress_until(struct tryst_goal goal);
+/* Its two halves, for a wait with several goals: MPIR_CVAR_TRYST_STUCK times the whole of it. */
+int tryst_progress_toward(struct tryst_goal goal);
+void tryst_progress_note_wait_ended(void);
 /* Returns when the request is complete, or before a sleep, or after some thousand polls: it does
  * not hear of deaths from the launcher, as MPICH's waits do. An error is left for the next call. */
 void tryst_progress_briefly(const MPIR_Request *request);

@@ -8,6 +8,7 @@
 #include "checks.h"
 #include "output.h"
 #include "tryst_config.h"
+#include "util/environment.h"
 
 static const char usage[] =
     "Usage: tryst-info [--json]\n"
@@ -120,7 +121,7 @@ static const char *in_environment(const char *name)
 
 /* Returns whether all are valid. The libraries' own variables show Tryst's choices once those have
  * been opened. */
-static bool show_settings(char *const *users_environment)
+static bool show_settings(void)
 {
     struct tryst_options options;
     char name[256], value[512];
@@ -138,13 +139,12 @@ static bool show_settings(char *const *users_environment)
             valid &= good;
         }
     for (char **entry = environ; *entry; entry++) {
-        char *const *given = users_environment;
-        while (*given && *given != *entry)
-            given++;
         snprintf(name, sizeof name, "%.*s", (int) strcspn(*entry, "="), *entry);
         if ((!strncmp(name, "UCX_", 4) || !strncmp(name, "FI_", 3)) && getenv(name))
-            show_setting(name, getenv(name), *given ? "environment" : "Tryst", nullptr);
+            show_setting(name, getenv(name), "environment", nullptr);
     }
+    for (const struct tryst_suggestion *own = tryst_environment_suggestions(); own->name; own++)
+        show_setting(own->name, own->value, "Tryst", nullptr);
     output_close();
     return valid;
 }
@@ -164,14 +164,6 @@ static void show_checks(void)
     output_close();
 }
 
-static char **copy_of_environment(void)
-{
-    size_t count = 1;
-    while (environ[count - 1])
-        count++;
-    return memcpy(tryst_alloc(count * sizeof *environ), environ, count * sizeof *environ);
-}
-
 int main(int argc, char **argv)
 {
     int level;
@@ -184,14 +176,12 @@ int main(int argc, char **argv)
     }
     if (MPI_T_init_thread(MPI_THREAD_SINGLE, &level))
         tryst_fatal("MPICH refused one of its variables. Correct the one named above.");
-    char **users_environment = copy_of_environment();
     tryst_options_warn_of_misspellings();
     output_begin(json);
     show_versions();
     show_transports();
-    bool valid = show_settings(users_environment);
+    bool valid = show_settings();
     show_checks();
     MPI_T_finalize();
-    free(users_environment);
     return !output_end() || !valid;
 }
