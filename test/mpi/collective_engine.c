@@ -40,15 +40,14 @@ TEST(collectives_past_cache)
     CHECK(counter("past_cache_collectives") > 0 && counter("past_cache_collectives") < CALLS);
 }
 
-/* Timing decides how many records come early, so a few allocations may come late. */
+/* The buffers' addresses wander, and each gets a plan until the table of recent ones is full.
+ * Timing decides how many records come early, so a few allocations may come later still. */
 TEST(steady_collectives)
 {
-    enum { ROUNDS = 300 };
+    enum { SETTLING_ROUNDS = 1500, ROUNDS = 300 };
     unsigned long long before = 0;
-    for (size_t count = 1; count <= 1000; count++) /* until the table of recent plans is full */
-        check_allreduce(WORLD, count, 0);
-    for (int round = -10; round < ROUNDS; round++) {
-        if (!round)
+    for (int round = 0; round < SETTLING_ROUNDS + ROUNDS; round++) {
+        if (round == SETTLING_ROUNDS)
             before = counter("collective_allocations");
         check_allreduce(WORLD, round % 3 ? 5 : 20000, round);
         check_alltoall(WORLD, round % 3 ? 5 : 2000, round);
