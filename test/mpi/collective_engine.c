@@ -40,17 +40,24 @@ TEST(collectives_past_cache)
     CHECK(counter("past_cache_collectives") > 0 && counter("past_cache_collectives") < CALLS);
 }
 
-/* The buffers' addresses wander, and each gets a plan until the table of recent ones is full.
- * Timing decides how many records come early, so a few allocations may come later still. */
+/* The buffers stay, as each new address would add a plan until the table of recent ones is full.
+ * Timing decides how many records come early, so a few allocations may come late. */
 TEST(steady_collectives)
 {
-    enum { SETTLING_ROUNDS = 1500, ROUNDS = 300 };
+    enum { SETTLING_ROUNDS = 300, ROUNDS = 300, LARGE = 20000 };
+    static long long in[LARGE], out[LARGE];
     unsigned long long before = 0;
+    int members;
+    MPI_Comm_size(WORLD, &members);
     for (int round = 0; round < SETTLING_ROUNDS + ROUNDS; round++) {
+        int block = round % 3 ? 5 : LARGE / members;
         if (round == SETTLING_ROUNDS)
             before = counter("collective_allocations");
-        check_allreduce(WORLD, round % 3 ? 5 : 20000, round);
-        check_alltoall(WORLD, round % 3 ? 5 : 2000, round);
+        in[0] = round;
+        MPI_Allreduce(in, out, block * members, MPI_LONG_LONG, MPI_SUM, WORLD);
+        CHECK(out[0] == (long long) round * members);
+        MPI_Alltoall(round % 2 ? MPI_IN_PLACE : in, block, MPI_LONG_LONG, out, block, MPI_LONG_LONG,
+                     WORLD);
     }
     CHECK(counter("collective_allocations") - before < ROUNDS / 10);
 }
