@@ -50,6 +50,7 @@ static void show_transports(void)
         [TRYST_UCX_GENERIC] = "only UCX can use the RDMA device",
         [TRYST_OFI_GENERIC] =
             "on a device that both reach through plain verbs, libfabric is preferred",
+        [TRYST_UCX_ETHERNET] = "UCX drives this Ethernet port through its own interface",
         [TRYST_OFI_NATIVE] = "libfabric has a provider made for this device",
         [TRYST_UCX_NATIVE] = "UCX drives this device through its own interface"};
     struct tryst_libraries choice = {
